@@ -16,6 +16,7 @@ type agentsCommand struct {
 	List     listAgentsCommand    `cmd:"" default:"withargs" aliases:"ls" help:"List agents."`
 	Show     showAgentCommand     `cmd:"" help:"Show an agent and its draft."`
 	Add      addAgentCommand      `cmd:"" aliases:"create" help:"Add an agent as a draft."`
+	Rename   renameAgentCommand   `cmd:"" help:"Rename an agent."`
 	Bind     bindServerCommand    `cmd:"" help:"Put a server in the draft, or replace what the draft takes from it."`
 	Unbind   unbindServerCommand  `cmd:"" help:"Take a server out of the draft."`
 	Publish  publishAgentCommand  `cmd:"" help:"Publish the draft as the version for new runs."`
@@ -134,6 +135,23 @@ func (c addAgentCommand) Run(ctx context.Context, inv *invocation) error {
 		return err
 	}
 	return inv.showAgent(ctx, agent)
+}
+
+type renameAgentCommand struct {
+	namedAgent
+	Name string `arg:"" help:"Its new name."`
+}
+
+func (c renameAgentCommand) Run(ctx context.Context, inv *invocation) error {
+	agent, err := allAgents.find(ctx, inv, c.Agent)
+	if err != nil {
+		return err
+	}
+	renamed, err := inv.changeAgent(ctx, agent, http.MethodPatch, "", agents.AgentPatch{Name: domain.Some(c.Name)})
+	if err != nil {
+		return err
+	}
+	return inv.show(renamed, func() { inv.say("Renamed the agent %s to %s.", agent.Name, renamed.Name) })
 }
 
 // boundServer is the arguments of a command that changes one server of a draft.

@@ -34,6 +34,16 @@ func TestAnAgentFromAddToRemove(t *testing.T) {
 	assert.Contains(t, sh.ok("agents"), "no agents")
 }
 
+func TestAnAgentIsRenamed(t *testing.T) {
+	t.Parallel()
+	sh := signedIn(t, apptest.Start(t, apptest.Options{NoWorker: true}).Owner)
+	sh.ok("agents", "add", "Support", "--slug", "support")
+	sh.ok("agents", "bind", "Support", "notion", "--personal")
+	assert.Contains(t, sh.ok("agents", "rename", "Support", "Help desk"), "Support to Help desk")
+	assert.Regexp(t, `Help desk +support +never +everyone +notion`, sh.ok("agents"))
+	assert.Contains(t, sh.fails("agents", "rename", "Help desk", ""), "name")
+}
+
 func TestADraftThatChangedMeanwhileIsNotPublished(t *testing.T) {
 	t.Parallel()
 	d := apptest.Start(t, apptest.Options{NoWorker: true})

@@ -182,6 +182,11 @@ func (c callCommand) explainWithheld(ctx context.Context, inv *invocation, api *
 		return advise(withheld, "An owner or admin can run `%s review %s`.", inv.Program, c.Connection)
 	case tools.ReasonNotGranted:
 		return advise(withheld, "An owner or admin can run `%s review %s --approve %s --grant`.", inv.Program, c.Connection, shellWord(c.Tool))
+	case tools.ReasonNotAccepted:
+		if !explanation.GuardID.IsZero() {
+			return advise(withheld, "To read and accept it, run `%s guards accept %s`.", inv.Program, explanation.GuardID)
+		}
+		return advise(withheld, "To read and accept it, run `%s rules accept %s`.", inv.Program, explanation.RuleID)
 	case tools.ReasonUnknownTool:
 		return advise(withheld, "See `%s tools %s`.", inv.Program, c.Connection)
 	default:

@@ -48,8 +48,8 @@ type commands struct {
 	Events        eventsCommand        `cmd:"" help:"Follow events until interrupted."`
 	Disconnect    disconnectCommand    `cmd:"" help:"Sign out of an OAuth server, and keep the connection."`
 	Remove        removeCommand        `cmd:"" aliases:"rm" help:"Delete a connection and its secrets."`
-	Rules         rulesCommand         `cmd:"" help:"Manage and test the rules that allow, deny or hold tool calls."`
-	Guards        guardsCommand        `cmd:"" help:"Manage and test guards, which detect, count or filter calls."`
+	Rules         rulesCommand         `cmd:"" help:"Manage, test and accept the rules that allow, deny or hold tool calls."`
+	Guards        guardsCommand        `cmd:"" help:"Manage, test and accept guards, which detect, count or filter calls."`
 	Approvals     approvalsCommand     `cmd:"" help:"Read and answer the calls that wait for approval."`
 	Members       membersCommand       `cmd:"" help:"Invite and remove members, and change their roles."`
 	Groups        groupsCommand        `cmd:"" help:"Manage projects, teams and channels, and who is in them."`

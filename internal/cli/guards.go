@@ -14,11 +14,16 @@ type guardsCommand struct {
 	List    listGuardsCommand   `cmd:"" default:"withargs" aliases:"ls" help:"List the guards that you manage."`
 	Show    showGuardCommand    `cmd:"" help:"Show a guard."`
 	Add     addGuardCommand     `cmd:"" aliases:"create" help:"Add a guard: detect, quota or webhook."`
+	Edit    editGuardCommand    `cmd:"" help:"Change a guard's name or settings."`
 	Enable  enableGuardCommand  `cmd:"" help:"Turn a guard on."`
 	Disable disableGuardCommand `cmd:"" help:"Turn a guard off, and keep it."`
 	Rotate  rotateGuardCommand  `cmd:"" help:"Replace a webhook's signing secret, and print the new one once."`
 	Remove  removeGuardCommand  `cmd:"" aliases:"rm" help:"Delete a guard."`
 	Test    testGuardCommand    `cmd:"" help:"Try detectors and regular expressions on a sample."`
+
+	Acceptances guardAcceptancesCommand `cmd:"" help:"List the guards that ask for your acceptance."`
+	Accept      acceptGuardCommand      `cmd:"" help:"Let a guard's webhook read calls that use your own credential."`
+	Withdraw    withdrawGuardCommand    `cmd:"" help:"Withdraw your acceptance of a guard."`
 }
 
 // namedGuard is the argument of a command that works on one guard.

@@ -84,21 +84,30 @@ type addWebhookGuardCommand struct {
 	guardFlags
 }
 
-// Validate is called by kong. The API would take a timeout of zero for its default.
-func (c addWebhookGuardCommand) Validate() error {
-	if c.Timeout < time.Millisecond {
+// Validate is called by kong.
+func (c addWebhookGuardCommand) Validate() error { return checkWebhookTimeout(c.Timeout) }
+
+func (c addWebhookGuardCommand) Run(ctx context.Context, inv *invocation) error {
+	address, err := inv.readWebhookURL(ctx, c.URL)
+	if err != nil {
+		return err
+	}
+	return c.add(ctx, inv, guards.KindWebhook, guards.Settings{URL: address, TimeoutMS: int(c.Timeout.Milliseconds()), OnFailure: c.OnFailure, On: c.On})
+}
+
+// checkWebhookTimeout refuses zero, which the API would take for its default.
+func checkWebhookTimeout(timeout time.Duration) error {
+	if timeout < time.Millisecond {
 		return fail("--timeout must be at least 1ms.")
 	}
 	return nil
 }
 
-func (c addWebhookGuardCommand) Run(ctx context.Context, inv *invocation) error {
-	if c.URL == "-" {
-		address, err := inv.readSecret(ctx, "the URL")
-		if err != nil {
-			return err
-		}
-		c.URL = address.Reveal()
+// readWebhookURL returns a URL as it was given, or for - asks for one.
+func (inv *invocation) readWebhookURL(ctx context.Context, given string) (string, error) {
+	if given != "-" {
+		return given, nil
 	}
-	return c.add(ctx, inv, guards.KindWebhook, guards.Settings{URL: c.URL, TimeoutMS: int(c.Timeout.Milliseconds()), OnFailure: c.OnFailure, On: c.On})
+	address, err := inv.readSecret(ctx, "the URL")
+	return address.Reveal(), err
 }

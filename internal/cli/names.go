@@ -60,16 +60,27 @@ func (c collection[Thing]) nameOf(thing Thing) string {
 }
 
 func (c collection[Thing]) find(ctx context.Context, inv *invocation, nameOrID string) (found Thing, err error) {
-	all, err := requestAll[Thing](ctx, inv, c.path)
+	matches, err := c.matches(ctx, inv, nameOrID)
 	if err != nil {
 		return found, err
 	}
+	return c.only(inv, matches, nameOrID)
+}
+
+func (c collection[Thing]) matches(ctx context.Context, inv *invocation, nameOrID string) ([]Thing, error) {
+	all, err := requestAll[Thing](ctx, inv, c.path)
+	if err != nil {
+		return nil, err
+	}
 	// An id comes first, because anyone could take another's id as their name.
 	if i := slices.IndexFunc(all, func(thing Thing) bool { return strings.EqualFold(c.id(thing), nameOrID) }); i >= 0 {
-		return all[i], nil
+		return all[i : i+1], nil
 	}
-	all = slices.DeleteFunc(all, func(thing Thing) bool { return nameOrID == "" || !slices.Contains(c.names(thing), nameOrID) })
-	return only(all, c.noun, nameOrID, inv.Program+" "+c.noun+"s list", func(thing Thing) string { return c.id(thing) + "  " + c.describe(thing) })
+	return slices.DeleteFunc(all, func(thing Thing) bool { return nameOrID == "" || !slices.Contains(c.names(thing), nameOrID) }), nil
+}
+
+func (c collection[Thing]) only(inv *invocation, matches []Thing, nameOrID string) (Thing, error) {
+	return only(matches, c.noun, nameOrID, inv.Program+" "+c.noun+"s list", func(thing Thing) string { return c.id(thing) + "  " + c.describe(thing) })
 }
 
 // namer reads the collection when it is first asked for a name.

@@ -19,6 +19,10 @@ type rulesCommand struct {
 	Add    addRuleCommand    `cmd:"" aliases:"create" help:"Allow tools, deny them, or make their calls need approval."`
 	Remove removeRuleCommand `cmd:"" aliases:"rm" help:"Delete a rule."`
 	Test   testRulesCommand  `cmd:"" help:"See what the rules say of a call, without making it."`
+
+	Acceptances ruleAcceptancesCommand `cmd:"" help:"List the rules that ask for your acceptance."`
+	Accept      acceptRuleCommand      `cmd:"" help:"Let admins read the calls that a rule holds, although the credential is your own."`
+	Withdraw    withdrawRuleCommand    `cmd:"" help:"Withdraw your acceptance of a rule."`
 }
 
 // namedRule is the argument of a command that works on one rule.
