@@ -23,6 +23,11 @@ func List[T Listed](ctx context.Context, db Querier, page domain.PageRequest, qu
 		return domain.Page[T]{}, err
 	}
 	result := domain.Page[T]{Items: items, NextCursor: next}
+	if page.Cursor == "" && next == nil {
+		// The page is the whole list. A later count could disagree with it.
+		result.Total = len(items)
+		return result, nil
+	}
 	err = db.QueryRow(ctx, `SELECT count(*) FROM (`+query+`) listed`, args).Scan(&result.Total)
 	return result, err
 }
