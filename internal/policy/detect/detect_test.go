@@ -96,6 +96,23 @@ func TestRedactionKeepsTheRestOfTheJSON(t *testing.T) {
 	}
 }
 
+func TestOnlyThePartsAreSearchedAndEachNumbersItsOwnKeys(t *testing.T) {
+	t.Parallel()
+	value := []byte(`{"a":{"a@example.com":1},"spared":"b@example.com","c":{"c@example.com":1,"d@example.com":2}}`)
+	parts := func(yield func(start, end int) bool) {
+		for name, at := range rawjson.Places(value) {
+			if name != "spared" && !yield(at.Start, at.End) {
+				return
+			}
+		}
+	}
+	set := compile(t, detect.Names)
+	redacted, findings := set.RedactIn(value, parts)
+	assert.JSONEq(t, `{"a":{"[REDACTED:emails]":1},"spared":"b@example.com","c":{"[REDACTED:emails]":1,"[REDACTED:emails:2]":2}}`, string(redacted))
+	assert.Equal(t, detect.Findings{{Detector: detect.Emails, Count: 3}}, findings)
+	assert.Equal(t, findings, set.FindIn(value, parts))
+}
+
 func TestFindingsCountByDetector(t *testing.T) {
 	t.Parallel()
 	findings := compile(t, detect.Names, "x+y").Find([]byte(`["a@example.com b@example.com", "xxy", 4111111111111111]`))

@@ -115,10 +115,7 @@ func moveOutwards(matches []match, text []byte, read escapeReader) {
 		}
 		return outer
 	}
-	for i := range matches {
-		matches[i].start = seek(matches[i].start)
-		matches[i].end = seek(matches[i].end)
-	}
+	move(matches, seek)
 }
 
 // keepEscapesWhole shortens a match that took the n of \n, or the like, for its first letter, if the match is also found without it.
@@ -128,7 +125,7 @@ func keepEscapesWhole(plain, unescaped []match, text []byte) {
 			unescaped = unescaped[1:]
 		}
 		if len(unescaped) > 0 && m.start > 0 && text[m.start-1] == '\\' {
-			if _, size := jsonEscape(text[m.start-1:]); unescaped[0].start == m.start-1+size && unescaped[0].start < m.end {
+			if _, size := jsonEscape(text[m.start-1:]); unescaped[0].start == m.start-1+narrow(size) && unescaped[0].start < m.end {
 				plain[i].start = unescaped[0].start
 			}
 		}

@@ -16,13 +16,14 @@ const maxMarkerBytes = 32
 // searched again, and a pattern such as \d+ would otherwise alter them a second time.
 func (s *scan) dropInMarkers(first int, text []byte) {
 	kept := slices.DeleteFunc(s.matches[first:], func(m match) bool {
-		from := max(m.start-maxMarkerBytes, 0)
-		start := bytes.LastIndex(text[from:min(m.start+len(markerStart), len(text))], []byte(markerStart))
-		if start < 0 {
+		start, end := m.span()
+		from := max(start-maxMarkerBytes, 0)
+		opening := bytes.LastIndex(text[from:min(start+len(markerStart), len(text))], []byte(markerStart))
+		if opening < 0 {
 			return false
 		}
-		start += from
-		return m.end <= start+len(ownMarker.Find(text[start:min(start+maxMarkerBytes, len(text))]))
+		opening += from
+		return end <= opening+len(ownMarker.Find(text[opening:min(opening+maxMarkerBytes, len(text))]))
 	})
 	s.matches = s.matches[:first+len(kept)]
 }

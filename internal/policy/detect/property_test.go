@@ -89,7 +89,9 @@ func FuzzRedact(f *testing.F) {
 	}
 	set := compile(f, detect.Names, `q.?`, `[\\"]{2}`)
 	f.Fuzz(func(t *testing.T, value []byte) {
+		before := string(value)
 		redacted, findings := set.Redact(value)
+		require.Equal(t, before, string(value))
 		require.Equal(t, findings, set.Find(value))
 		if findings == nil {
 			require.Equal(t, value, redacted)

@@ -20,16 +20,9 @@ const (
 	matchCost = 16
 	// maxPooled is the largest value whose buffers are kept for the next scan.
 	maxPooled = 64 << 10
+	// keyReach is how much of a key's end is kept for its value. No detector reads further back.
+	keyReach = max(nameReach, ssnLabelReach+1)
 )
-
-// match is a range to redact. Its offsets are those of the text in hand, and are moved outwards as each string ends.
-type match struct {
-	start, end int
-	detector   uint8
-	// quotes is 0 inside a string. For a number, whose marker needs quotes, it is 1 more than the number of strings around it.
-	quotes uint8
-	inKey  bool
-}
 
 // scan is the state of one pass over a value.
 type scan struct {
@@ -39,10 +32,13 @@ type scan struct {
 	detector uint8
 	credit   int
 	size     int
-	// keys and values hold the decoded strings of each depth.
-	keys, values [maxDepth + 1][]byte
-	unescaped    []byte
-	assignment   []byte
+	// decoded holds the text of an outermost string. The strings inside it are decoded where they lie, and noted in escapes.
+	decoded []byte
+	escapes escapeLog
+	// keys holds the end of the latest key at each depth.
+	keys       [maxDepth + 1][keyReach]byte
+	unescaped  []byte
+	assignment []byte
 	// resume is, for each rule of secrets, the offset before which it has already looked. Offsets run on from text to text.
 	resume []int
 	offset int
@@ -51,11 +47,38 @@ type scan struct {
 
 var scans = sync.Pool{New: func() any { return new(scan) }}
 
-func (set *Set) scan(value []byte) *scan {
+// scan searches some parts of a value, or all of it if parts is nil.
+func (set *Set) scan(value []byte, parts Parts) *scan {
 	s, _ := scans.Get().(*scan)
-	s.set, s.matches, s.credit, s.size = set, s.matches[:0], startCredit, len(value)
-	s.json(value, 0)
+	s.set, s.matches, s.size = set, s.matches[:0], len(value)
+	if parts == nil {
+		s.part(value, 0, len(value))
+	} else {
+		s.parts(value, parts)
+	}
+	if s.size > maxPooled {
+		// They can be collected while the redacted copy is made.
+		s.decoded, s.escapes, s.unescaped, s.reader = nil, nil, nil, meteredReader{}
+	}
 	return s
+}
+
+func (s *scan) parts(value []byte, parts Parts) {
+	for start, end := range parts {
+		s.part(value, start, end)
+	}
+}
+
+// part searches value[start:end] as if there were nothing around it.
+func (s *scan) part(value []byte, start, end int) {
+	first, hasKey := len(s.matches), false
+	s.credit = startCredit
+	s.json(value[start:end], 0)
+	for i := first; i < len(s.matches); i++ {
+		m := &s.matches[i]
+		m.firstInKey, hasKey = m.inKey && !hasKey, m.inKey || hasKey
+	}
+	shift(s.matches[first:], start)
 }
 
 func (s *scan) release() {
@@ -76,12 +99,12 @@ func (s *scan) json(value []byte, depth uint8) {
 			end := stringEnd(value, start)
 			i = end + 1
 			if isKey(value, i) {
-				key = s.quoted(nil, value[start:end], &s.keys[depth], depth)
+				key = s.quoted(nil, value[start:end], s.keys[depth][:], depth)
 				for m := range s.matches[first:] {
 					s.matches[first+m].inKey = true
 				}
 			} else {
-				s.quoted(key, value[start:end], &s.values[depth], depth)
+				s.quoted(key, value[start:end], nil, depth)
 			}
 		case c == '-' || isDigit(c):
 			for i++; i < len(value) && inNumber(value[i]); {
@@ -94,10 +117,7 @@ func (s *scan) json(value []byte, depth uint8) {
 			}
 			i++
 		}
-		for m := first; m < len(s.matches); m++ {
-			s.matches[m].start += start
-			s.matches[m].end += start
-		}
+		shift(s.matches[first:], start)
 	}
 }
 
@@ -128,23 +148,32 @@ func isKey(value []byte, after int) bool {
 	return after < len(value) && value[after] == ':'
 }
 
-// quoted searches the content of a JSON string, and returns its text, which may lie in the buffer.
-func (s *scan) quoted(key, content []byte, buffer *[]byte, depth uint8) []byte {
-	first, text := len(s.matches), content
+// quoted searches the content of a JSON string, and returns as much of its text's end as fits in tail.
+//
+// Below depth 0 it overwrites content that has an escape. That never is the caller's value,
+// because the strings around it then had escapes too, and so it lies in s.decoded.
+func (s *scan) quoted(key, content, tail []byte, depth uint8) []byte {
+	first, logged, text := len(s.matches), len(s.escapes), content
 	escaped := bytes.IndexByte(content, '\\') >= 0
-	if escaped {
-		*buffer = unescape(*buffer, content, jsonEscape)
-		text = *buffer
+	if escaped && depth == 0 {
+		s.decoded = unescape(s.decoded, content, jsonEscape)
+		text = s.decoded
+	} else if escaped {
+		text = s.escapes.unescapeInPlace(content)
 	}
+	tail = tail[:copy(tail, text[max(0, len(text)-len(tail)):])]
 	if depth < maxDepth && isJSON(text) && (s.set.secrets == 0 || !namesPassword(key)) {
 		s.json(text, depth+1)
 	} else {
 		s.prose(key, text)
 	}
-	if escaped {
+	if escaped && depth == 0 {
 		moveOutwards(s.matches[first:], content, jsonEscape)
+	} else if escaped {
+		s.escapes[logged:].moveOutwards(s.matches[first:])
+		s.escapes = s.escapes[:logged]
 	}
-	return text
+	return tail
 }
 
 func isJSON(text []byte) bool {
@@ -177,14 +206,14 @@ func (s *scan) text(key, text []byte) {
 		s.set.detectors[s.detector].find(s, key, text)
 	}
 	if s.credit < 0 {
-		s.matches, s.credit = append(s.matches[:first], match{end: len(text)}), 0
+		s.matches, s.credit = append(s.matches[:first], match{end: narrow(len(text))}), 0
 	}
 	s.dropInMarkers(first, text)
 	s.merge(first)
 }
 
 func (s *scan) number(key, number []byte, depth uint8) {
-	m := match{end: len(number), quotes: depth + 1}
+	m := match{end: narrow(len(number)), quotes: depth + 1}
 	switch {
 	case s.set.cards != 0 && isCardNumber(number):
 		m.detector = s.set.cards
@@ -195,7 +224,7 @@ func (s *scan) number(key, number []byte, depth uint8) {
 	default:
 		return
 	}
-	s.matches = append(s.matches, m)
+	s.matches = appendDoubling(s.matches, m)
 }
 
 // found notes a match of the running detector.
@@ -203,10 +232,7 @@ func (s *scan) found(start, end int) {
 	if s.credit -= matchCost; s.credit < 0 {
 		return
 	}
-	if len(s.matches) == cap(s.matches) {
-		s.matches = slices.Grow(s.matches, len(s.matches)) // Doubling leaves less garbage than append's growth.
-	}
-	s.matches = append(s.matches, match{start: start, end: end, detector: s.detector})
+	s.matches = appendDoubling(s.matches, match{start: narrow(start), end: narrow(end), detector: s.detector})
 }
 
 // merge sorts the matches from first on, and joins those that overlap under the name of the one that starts first.
@@ -215,7 +241,9 @@ func (s *scan) merge(first int) {
 	if len(matches) < 2 {
 		return
 	}
-	slices.SortFunc(matches, func(a, b match) int { return cmp.Or(a.start-b.start, b.end-a.end, int(a.detector)-int(b.detector)) })
+	slices.SortFunc(matches, func(a, b match) int {
+		return cmp.Or(int(a.start-b.start), int(b.end-a.end), int(a.detector)-int(b.detector))
+	})
 	last := 0
 	for _, m := range matches[1:] {
 		if m.start < matches[last].end {

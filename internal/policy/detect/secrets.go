@@ -54,9 +54,9 @@ func (set *ruleSet) searchMember(s *scan, key, text []byte) {
 	set.search(s, s.assignment, len(key))
 	kept := s.matches[:first]
 	for _, m := range s.matches[first:] {
-		m.start, m.end = max(0, m.start-len(key)-1), m.end-len(key)-1
+		m.start, m.end = max(0, m.start-narrow(len(key))-1), m.end-narrow(len(key))-1
 		if m.end >= valueReach {
-			m.end = len(text) // The secret may go on beyond what was read.
+			m.end = narrow(len(text)) // The secret may go on beyond what was read.
 		}
 		if m.end > 0 {
 			kept = append(kept, m)
