@@ -8,7 +8,7 @@ import (
 
 	"patchbay/internal/audit"
 	"patchbay/internal/domain"
-	"patchbay/internal/infra/rawjson"
+	"patchbay/internal/infra/shares"
 	"patchbay/internal/policy/detect"
 	"patchbay/internal/policy/guards"
 	"patchbay/internal/policy/tools"
@@ -20,15 +20,15 @@ const codeDetected audit.ErrorCode = "detected"
 var detectionStep = step{
 	holds: func(offer *tools.Offer) bool { return hasGuard(offer, guards.KindDetect) },
 	arguments: func(_ *Service, _ context.Context, c *guardedCall) error {
-		scan := scanOf(c.offer.Guards, guards.OnArguments)
-		left, err := scan.value(c.arguments)
+		scan := scanOfRequest(c.offer.Guards)
+		left, err := scan.value(c.arguments, nil)
 		if c.found = append(c.found, scan.found...); err != nil || !scan.redacted {
 			return err
 		}
 		return c.replace(left)
 	},
 	result: func(s *Service, _ context.Context, c *guardedCall, reply mcpclient.Reply) (mcpclient.Reply, error) {
-		scan := scanOf(c.offer.Guards, guards.OnResults)
+		scan := s.scanOfResults(c.access, c.offer.Guards)
 		reply, err := scan.reply(reply, sparedInResults)
 		s.reportFound(c.access, c.record, scan.found)
 		return reply, err
@@ -46,13 +46,20 @@ type finding struct {
 type scan struct {
 	guards    []*guards.Active
 	direction guards.Direction
+	// memory gives the holder room for the scan. It is nil for what a client sends, whose body was counted with its copies.
+	memory *shares.Memory
+	holder shares.Holder
 
 	found    []finding
 	redacted bool
 }
 
-func scanOf(holding []*guards.Active, direction guards.Direction) *scan {
-	return &scan{guards: holding, direction: direction}
+func scanOfRequest(holding []*guards.Active) *scan {
+	return &scan{guards: holding, direction: guards.OnArguments}
+}
+
+func (s *Service) scanOfResults(access *Access, holding []*guards.Active) *scan {
+	return &scan{guards: holding, direction: guards.OnResults, memory: s.Memory, holder: shares.Of(access.Caller)}
 }
 
 func (s *scan) applies(guard *guards.Active) bool {
@@ -61,13 +68,19 @@ func (s *scan) applies(guard *guards.Active) bool {
 
 func (s *scan) isIdle() bool { return !slices.ContainsFunc(s.guards, s.applies) }
 
-// value returns what the guards leave of a JSON value, or of one member of an object.
+// value returns what the guards leave of a JSON value, apart from the spared members.
 // Those that redact come last, so that none hides a match from one that would block or record it.
-func (s *scan) value(value json.RawMessage) (left json.RawMessage, err error) {
+func (s *scan) value(value json.RawMessage, spare spared) (left json.RawMessage, err error) {
+	if s.isIdle() {
+		return value, nil
+	}
+	if s.memory != nil {
+		defer s.memory.BeginScan(s.holder, len(value))()
+	}
 	for _, action := range [...]guards.Action{guards.ActionRecord, guards.ActionBlock, guards.ActionRedact} {
 		for _, guard := range s.guards {
 			if len(value) > 0 && guard.Action == action && s.applies(guard) {
-				if value, err = s.apply(guard, value); err != nil {
+				if value, err = s.apply(guard, value, spare); err != nil {
 					return nil, err
 				}
 			}
@@ -76,17 +89,17 @@ func (s *scan) value(value json.RawMessage) (left json.RawMessage, err error) {
 	return value, nil
 }
 
-func (s *scan) apply(guard *guards.Active, value json.RawMessage) (json.RawMessage, error) {
+func (s *scan) apply(guard *guards.Active, value json.RawMessage, spare spared) (json.RawMessage, error) {
 	set, err := guard.Detection()
 	if err != nil {
 		return nil, fmt.Errorf("guard %s: %w", guard.ID, err)
 	}
 	var found detect.Findings
 	if guard.Action == guards.ActionRedact {
-		value, found = set.Redact(value)
+		value, found = set.RedactIn(value, spare.searched(value))
 		s.redacted = s.redacted || found != nil
 	} else {
-		found = set.Find(value)
+		found = set.FindIn(value, spare.searched(value))
 	}
 	if found == nil {
 		return value, nil
@@ -97,34 +110,10 @@ func (s *scan) apply(guard *guards.Active, value json.RawMessage) (json.RawMessa
 	return value, nil
 }
 
-// object is value, but passes over the spared members.
-func (s *scan) object(object json.RawMessage, spare spared) (json.RawMessage, error) {
-	if s.isIdle() {
-		return object, nil
-	}
-	if !rawjson.IsObject(object) {
-		return s.value(object)
-	}
-	return rawjson.EditMembers(object, func(name string, member, value json.RawMessage) (json.RawMessage, error) {
-		within, listed := spare[name]
-		switch {
-		case !listed:
-			return s.value(member)
-		case within == nil:
-			return member, nil
-		}
-		left, err := s.object(value, within)
-		if err != nil || rawjson.Same(left, value) {
-			return member, err
-		}
-		return rawjson.Concat(member[:len(member)-len(value)], left), nil
-	})
-}
-
 // reply returns nothing of the reply with an error.
 func (s *scan) reply(reply mcpclient.Reply, spare spared) (_ mcpclient.Reply, err error) {
-	if reply.Result, err = s.object(reply.Result, spare); err == nil {
-		reply.Error, err = s.object(reply.Error, sparedInErrors)
+	if reply.Result, err = s.value(reply.Result, spare); err == nil {
+		reply.Error, err = s.value(reply.Error, sparedInErrors)
 	}
 	if err != nil {
 		return mcpclient.Reply{}, err

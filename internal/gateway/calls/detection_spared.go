@@ -3,7 +3,9 @@ package calls
 import (
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"patchbay/internal/infra/rawjson"
 	"patchbay/internal/infra/tracing"
+	"patchbay/internal/policy/detect"
 )
 
 // spared names the members that detection passes over. One with an entry of its own is spared only in those parts.
@@ -29,3 +31,26 @@ var (
 	// A call's arguments have been through the chain.
 	sparedInCalls = spared{"_meta": sparedInRequestMeta, "name": nil, "requestState": nil, "arguments": nil}
 )
+
+// searched are the parts of a value that aren't spared.
+func (spare spared) searched(value []byte) detect.Parts {
+	if spare == nil {
+		return nil
+	}
+	return func(yield func(start, end int) bool) { spare.yieldSearched(value, 0, yield) }
+}
+
+// yieldSearched is searched for a value that begins at an offset. It reports whether to go on.
+func (spare spared) yieldSearched(value []byte, offset int, yield func(start, end int) bool) bool {
+	if !rawjson.IsObject(value) {
+		return yield(offset, offset+len(value))
+	}
+	for name, at := range rawjson.Places(value) {
+		within, listed := spare[name]
+		if !listed && !yield(offset+at.Start, offset+at.End) ||
+			within != nil && !within.yieldSearched(value[at.Value:at.End], offset+at.Value, yield) {
+			return false
+		}
+	}
+	return true
+}

@@ -89,27 +89,3 @@ func (o *Object) Add(name string, value []byte) {
 func (o *Object) Bytes() json.RawMessage {
 	return slices.Concat([]byte("{"), bytes.TrimPrefix(o.encoded, []byte(",")), []byte("}"))
 }
-
-// EditMembers returns an object in which each member, with its name, is what edit makes of it.
-// All other bytes stay, and it is the same object if edit returns every member itself.
-func EditMembers(object []byte, edit func(name string, member, value json.RawMessage) (json.RawMessage, error)) (_ json.RawMessage, err error) {
-	var parts [][]byte
-	copied := 0
-	walk(object, '{', func(m member) bool {
-		var edited json.RawMessage
-		if edited, err = edit(Text(m.key), object[m.start:m.end:m.end], m.value); !Same(edited, object[m.start:m.end]) {
-			parts, copied = append(parts, object[copied:m.start], edited), m.end
-		}
-		return err == nil
-	})
-	switch {
-	case err != nil:
-		return nil, err
-	case parts == nil:
-		return object, nil
-	}
-	return Concat(append(parts, object[copied:])...), nil
-}
-
-// Same reports whether two values are the same memory, and not merely equal.
-func Same(a, b []byte) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }

@@ -70,6 +70,16 @@ func RawMembers(object []byte) iter.Seq2[json.RawMessage, json.RawMessage] {
 	}
 }
 
+// Place is where a member lies in its object: the offsets of its name, of its value, and of its end.
+type Place struct{ Start, Value, End int }
+
+// Places is Members with each member's place instead of its value.
+func Places(object []byte) iter.Seq2[string, Place] {
+	return func(yield func(string, Place) bool) {
+		walk(object, '{', func(m member) bool { return yield(Text(m.key), Place{m.start, m.end - len(m.value), m.end}) })
+	}
+}
+
 // Elements yields the items of an array, and nothing for any other value.
 func Elements(array []byte) iter.Seq[json.RawMessage] {
 	return func(yield func(json.RawMessage) bool) {
@@ -115,6 +125,13 @@ type reader struct {
 
 var readers = sync.Pool{New: func() any { return new(reader) }}
 
+// release lets go of the data, which the pool would otherwise keep alive through the next collection.
+func (r *reader) release() {
+	r.source = bytes.Buffer{}
+	r.Reset(&r.source, Lenient)
+	readers.Put(r)
+}
+
 // walk visits the members or elements of data, if it is of the kind, until visit returns false.
 // It reports whether it came to the end of valid JSON.
 func walk(data []byte, kind jsontext.Kind, visit func(member) bool) (whole bool) {
@@ -122,7 +139,7 @@ func walk(data []byte, kind jsontext.Kind, visit func(member) bool) (whole bool)
 		return false
 	}
 	r, _ := readers.Get().(*reader)
-	defer readers.Put(r)
+	defer r.release()
 	r.source = *bytes.NewBuffer(data)
 	r.Reset(&r.source, Lenient)
 	next := func() (value json.RawMessage, end int) {

@@ -3,9 +3,11 @@ package rawjson_test
 import (
 	"encoding/json"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -71,19 +73,21 @@ func TestCheckMembersAcceptsOnlyValidObjects(t *testing.T) {
 	}
 }
 
-func TestEditMembersKeepsAllOtherBytes(t *testing.T) {
+func TestPlacesPointAtEachMemberAndItsValue(t *testing.T) {
 	t.Parallel()
-	object := []byte(`{ "a" : 1.0 ,"\u0062":2, "b":[ 3 ] }`)
-	edited, err := rawjson.EditMembers(object, func(name string, member, value json.RawMessage) (json.RawMessage, error) {
-		if name == "b" {
-			return rawjson.Concat([]byte(`"c":`), value), nil
-		}
-		return member, nil
-	})
-	require.NoError(t, err)
-	assert.Equal(t, `{ "a" : 1.0 ,"c":2, "c":[ 3 ] }`, string(edited)) //nolint:testifylint // The bytes matter.
+	const object = `{ "a" : 1.0 ,"\u0062":2, "b":[ 3 ] }`
+	var got [][3]string
+	for name, at := range rawjson.Places([]byte(object)) {
+		got = append(got, [3]string{name, object[at.Start:at.Value], object[at.Value:at.End]})
+	}
+	assert.Equal(t, [][3]string{{"a", `"a" : `, "1.0"}, {"b", `"\u0062":`, "2"}, {"b", `"b":`, "[ 3 ]"}}, got)
+}
 
-	untouched, err := rawjson.EditMembers(object, func(_ string, member, _ json.RawMessage) (json.RawMessage, error) { return member, nil })
-	require.NoError(t, err)
-	assert.True(t, rawjson.Same(object, untouched))
+func TestNothingKeepsAValueAliveOnceItIsRead(t *testing.T) {
+	t.Parallel()
+	object := rawjson.Set(nil, "a", rawjson.Quote(string(make([]byte, 1<<10))))
+	pointer := weak.Make(&object[0])
+	require.NotNil(t, rawjson.Get(object, "a"))
+	runtime.GC()
+	assert.Nil(t, pointer.Value())
 }
