@@ -96,10 +96,10 @@ func (s *scan) apply(guard *guards.Active, value json.RawMessage, spare spared) 
 	}
 	var found detect.Findings
 	if guard.Action == guards.ActionRedact {
-		value, found = set.RedactIn(value, spare.searched(value))
+		value, found = set.Redact(value, spare.searched(value))
 		s.redacted = s.redacted || found != nil
 	} else {
-		found = set.FindIn(value, spare.searched(value))
+		found = set.Find(value, spare.searched(value))
 	}
 	if found == nil {
 		return value, nil

@@ -109,15 +109,12 @@ func (set *Set) add(name Name, find func(s *scan, key, text []byte)) uint8 {
 	return uint8(len(set.detectors) - 1) //nolint:gosec // MaxPatterns keeps it small.
 }
 
-// Find looks at every key, string and number of a JSON value or of one member of an object, and at JSON inside its strings.
-// It returns nil if nothing matches.
-func (set *Set) Find(value []byte) Findings { return set.FindIn(value, nil) }
-
 // Parts yields the start and end of some values or members within a JSON value, in order. Nil stands for the whole value.
 type Parts iter.Seq2[int, int]
 
-// FindIn is Find for some parts of a value.
-func (set *Set) FindIn(value []byte, parts Parts) Findings {
+// Find looks at every key, string and number in some parts of a JSON value, and at JSON inside their strings.
+// It returns nil if nothing matches.
+func (set *Set) Find(value []byte, parts Parts) Findings {
 	if len(value) > maxBytes {
 		return Findings{{Unscanned, 1}}
 	}
@@ -128,10 +125,7 @@ func (set *Set) FindIn(value []byte, parts Parts) Findings {
 
 // Redact is Find, and also returns the value with each match replaced by a marker such as [REDACTED:emails].
 // All other bytes stay, and a number that matches becomes a string. Without a match it returns the value itself.
-func (set *Set) Redact(value []byte) ([]byte, Findings) { return set.RedactIn(value, nil) }
-
-// RedactIn is Redact for some parts of a value. It returns all of the value, which it copies once.
-func (set *Set) RedactIn(value []byte, parts Parts) ([]byte, Findings) {
+func (set *Set) Redact(value []byte, parts Parts) ([]byte, Findings) {
 	if len(value) > maxBytes {
 		return []byte(`"` + markerStart + Unscanned + `]"`), Findings{{Unscanned, 1}}
 	}

@@ -21,7 +21,7 @@ func compile(tb testing.TB, detectors []detect.Name, patterns ...string) *detect
 }
 
 func redact(set *detect.Set, value string) string {
-	redacted, _ := set.Redact([]byte(value))
+	redacted, _ := set.Redact([]byte(value), nil)
 	return string(redacted)
 }
 
@@ -92,7 +92,7 @@ func TestRedactionKeepsTheRestOfTheJSON(t *testing.T) {
 		{`"top top EMP-1234 EMP-12345 xEMP-1234 EMP-9999"`, `"[REDACTED:pattern_2] top [REDACTED:pattern_1] EMP-12345 xEMP-1234 [REDACTED:pattern_1]"`},
 	} {
 		assert.Equal(t, c.want, redact(set, c.value))
-		assert.Nil(t, set.Find([]byte(c.want)), "a second guard finds nothing in %s", c.want)
+		assert.Nil(t, set.Find([]byte(c.want), nil), "a second guard finds nothing in %s", c.want)
 	}
 }
 
@@ -107,15 +107,15 @@ func TestOnlyThePartsAreSearchedAndEachNumbersItsOwnKeys(t *testing.T) {
 		}
 	}
 	set := compile(t, detect.Names)
-	redacted, findings := set.RedactIn(value, parts)
+	redacted, findings := set.Redact(value, parts)
 	assert.JSONEq(t, `{"a":{"[REDACTED:emails]":1},"spared":"b@example.com","c":{"[REDACTED:emails]":1,"[REDACTED:emails:2]":2}}`, string(redacted))
 	assert.Equal(t, detect.Findings{{Detector: detect.Emails, Count: 3}}, findings)
-	assert.Equal(t, findings, set.FindIn(value, parts))
+	assert.Equal(t, findings, set.Find(value, parts))
 }
 
 func TestFindingsCountByDetector(t *testing.T) {
 	t.Parallel()
-	findings := compile(t, detect.Names, "x+y").Find([]byte(`["a@example.com b@example.com", "xxy", 4111111111111111]`))
+	findings := compile(t, detect.Names, "x+y").Find([]byte(`["a@example.com b@example.com", "xxy", 4111111111111111]`), nil)
 	assert.Equal(t, detect.Findings{{Detector: detect.PaymentCards, Count: 1}, {Detector: detect.Emails, Count: 2}, {Detector: "pattern_1", Count: 1}}, findings)
 	assert.Equal(t, "payment_cards, emails, pattern_1", findings.String())
 }
@@ -156,7 +156,7 @@ func TestALongListOfMatchesIsRedactedOneByOne(t *testing.T) {
 	for i := range rows {
 		rows[i] = fake.Email() + "," + fake.Card() + ",EMP-1234,password=" + fake.Password()
 	}
-	findings := compile(t, detect.Names, `EMP-\d+`).Find([]byte(quote(strings.Join(rows, "\n"))))
+	findings := compile(t, detect.Names, `EMP-\d+`).Find([]byte(quote(strings.Join(rows, "\n"))), nil)
 	assert.Equal(t, "secrets, payment_cards, emails, pattern_1", findings.String())
 }
 

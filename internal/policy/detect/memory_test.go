@@ -20,7 +20,7 @@ func TestNestedJSONIsDecodedInOneCopy(t *testing.T) {
 
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	findings := set.Find(value)
+	findings := set.Find(value, nil)
 	runtime.ReadMemStats(&after)
 
 	assert.Equal(t, detect.Findings{{Detector: detect.Emails, Count: 1}}, findings)

@@ -49,7 +49,7 @@ func TestAValueIsRedactedHoweverItIsEscapedAndNested(t *testing.T) {
 			wrap := rapid.SampledFrom([][2]string{{`{"k": "`, `"}`}, {`[1e400, "`, `"]`}, {`{"`, `":null}`}}).Draw(t, "wrap")
 			before, planted, after = wrap[0]+escape(t, before), escape(t, planted), escape(t, after)+wrap[1]
 		}
-		redacted, findings := set.Redact([]byte(before + planted + after))
+		redacted, findings := set.Redact([]byte(before+planted+after), nil)
 		require.Equal(t, detect.Findings{{Detector: name, Count: 1}}, findings)
 		require.Equal(t, before+"[REDACTED:"+string(name)+"]"+after, string(redacted))
 	})
@@ -61,10 +61,10 @@ func TestAWrongDigitMakesItNoCardAndNoIBAN(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		fake := fakedata.New(rapid.Uint64().Draw(t, "seed"))
 		number := []byte(fake.Pick(fake.Card(), fake.IBAN()))
-		require.NotNil(t, set.Find([]byte(quote(string(number)))))
+		require.NotNil(t, set.Find([]byte(quote(string(number))), nil))
 		digit := &number[len(number)-rapid.IntRange(1, 10).Draw(t, "place")]
 		*digit = '0' + (*digit-'0'+rapid.ByteRange(1, 9).Draw(t, "error"))%10
-		require.Nil(t, set.Find([]byte(quote(string(number)))))
+		require.Nil(t, set.Find([]byte(quote(string(number))), nil))
 	})
 }
 
@@ -90,9 +90,9 @@ func FuzzRedact(f *testing.F) {
 	set := compile(f, detect.Names, `q.?`, `[\\"]{2}`)
 	f.Fuzz(func(t *testing.T, value []byte) {
 		before := string(value)
-		redacted, findings := set.Redact(value)
+		redacted, findings := set.Redact(value, nil)
 		require.Equal(t, before, string(value))
-		require.Equal(t, findings, set.Find(value))
+		require.Equal(t, findings, set.Find(value, nil))
 		if findings == nil {
 			require.Equal(t, value, redacted)
 		}

@@ -71,7 +71,7 @@ func Try(caller domain.Caller, trial DetectionTrial) (result DetectionResult, er
 	if err != nil {
 		return result, err
 	}
-	redacted, findings := set.Redact(quoted)
+	redacted, findings := set.Redact(quoted, nil)
 	result.Findings = append([]detect.Finding{}, findings...)
 	err = json.Unmarshal(redacted, &result.Redacted)
 	return result, err

@@ -108,7 +108,7 @@ func (h hider) url(masked, pattern string) Template {
 // seemsSecret judges a text that is stored unsealed. If it can't, the text counts as secret.
 func seemsSecret(text string) bool {
 	detector, err := secretDetector()
-	return err != nil || imports.HoldsSecret(text) || mixedWord.MatchString(text) || len(detector.Find([]byte(asJSON(text)))) > 0
+	return err != nil || imports.HoldsSecret(text) || mixedWord.MatchString(text) || len(detector.Find([]byte(asJSON(text)), nil)) > 0
 }
 
 // seemsSecretAfter also goes by the previous word of a command line, such as --token.

@@ -47,7 +47,7 @@ func BenchmarkMisses(b *testing.B) {
 				missed = 0
 				for range values {
 					place, value := fake.Pick(kind.places...), kind.value(fake)
-					redacted, _ := set.Redact(fmt.Appendf(nil, place, strings.ReplaceAll(value, "\n", `\n`)))
+					redacted, _ := set.Redact(fmt.Appendf(nil, place, strings.ReplaceAll(value, "\n", `\n`)), nil)
 					if string(redacted) != fmt.Sprintf(place, "[REDACTED:"+kind.detector+"]") {
 						missed++
 					}
@@ -88,7 +88,7 @@ func countMatches(b *testing.B, values iter.Seq[[]byte]) {
 		size = 0
 		for value := range values {
 			size += len(value)
-			for _, finding := range set.Find(value) {
+			for _, finding := range set.Find(value, nil) {
 				counts[finding.Detector] += finding.Count
 			}
 		}

@@ -27,14 +27,14 @@ func BenchmarkSmallCall(b *testing.B) {
 	const calls = 20_000
 	set := compile(b, detect.Names)
 	arguments := []byte(`{"owner":"acme","repo":"shop","title":"Checkout fails for large baskets","labels":["bug"],"body":"It has done so since 14:30 on 2026-03-02.","milestone":12}`)
-	require.Nil(b, set.Find(arguments))
+	require.Nil(b, set.Find(arguments, nil))
 	for b.Loop() {
 		for range calls {
-			set.Redact(arguments)
+			set.Redact(arguments, nil)
 		}
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*calls), "ns/call")
-	b.ReportMetric(testing.AllocsPerRun(100, func() { set.Redact(arguments) }), "allocs/call")
+	b.ReportMetric(testing.AllocsPerRun(100, func() { set.Redact(arguments, nil) }), "allocs/call")
 }
 
 // BenchmarkLargeValue redacts one string of 1 MiB and one of 10 MiB with all detectors. Linear time gives a ratio of 10.
@@ -89,7 +89,7 @@ func BenchmarkLargeValue(b *testing.B) {
 			b.ReportMetric(largeTime.Seconds()*1000/float64(b.N), "ms/10MiB")
 			b.ReportMetric(float64(largeTime)/float64(smallTime), "ratio")
 			b.ReportMetric(float64(allocated)/float64(len(large)), "allocated/size")
-			b.Log("found: ", set.Find(small))
+			b.Log("found: ", set.Find(small, nil))
 		})
 	}
 }
@@ -99,7 +99,7 @@ func measure(set *detect.Set, value []byte) (took time.Duration, allocated uint6
 	runtime.GC()
 	runtime.ReadMemStats(&before)
 	began := time.Now()
-	set.Redact(value)
+	set.Redact(value, nil)
 	took = time.Since(began)
 	runtime.ReadMemStats(&after)
 	return took, after.TotalAlloc - before.TotalAlloc
