@@ -15,8 +15,7 @@ type match struct {
 	detector   uint8
 	// quotes is 0 inside a string. For a number, whose marker needs quotes, it is 1 more than the number of strings around it.
 	quotes uint8
-	// firstInKey marks the match with which the numbering of a part's keys begins.
-	inKey, firstInKey bool
+	inKey  bool
 }
 
 func narrow(offset int) int32 { return int32(offset) } //nolint:gosec // No value past maxBytes is searched.

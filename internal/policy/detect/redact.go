@@ -12,6 +12,7 @@ func (s *scan) redacted(value []byte) []byte {
 		size += len(s.appendMarker(marker, m, &keys)) - int(m.end-m.start)
 	}
 	out, copied := make([]byte, 0, size), int32(0)
+	keys = 0
 	for _, m := range s.matches {
 		out, copied = s.appendMarker(append(out, value[copied:m.start]...), m, &keys), m.end
 	}
@@ -21,9 +22,6 @@ func (s *scan) redacted(value []byte) []byte {
 // appendMarker numbers the markers in keys from the second on, because two keys that became the same would lose a member.
 func (s *scan) appendMarker(out []byte, m match, keys *int) []byte {
 	out = append(append(appendQuote(out, m.quotes), markerStart...), s.set.detectors[m.detector].name...)
-	if m.firstInKey {
-		*keys = 0
-	}
 	if m.inKey {
 		if *keys++; *keys > 1 {
 			out = strconv.AppendInt(append(out, ':'), int64(*keys), 10)

@@ -71,13 +71,9 @@ func (s *scan) parts(value []byte, parts Parts) {
 
 // part searches value[start:end] as if there were nothing around it.
 func (s *scan) part(value []byte, start, end int) {
-	first, hasKey := len(s.matches), false
+	first := len(s.matches)
 	s.credit = startCredit
 	s.json(value[start:end], 0)
-	for i := first; i < len(s.matches); i++ {
-		m := &s.matches[i]
-		m.firstInKey, hasKey = m.inKey && !hasKey, m.inKey || hasKey
-	}
 	shift(s.matches[first:], start)
 }
 
