@@ -4,23 +4,28 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"patchbay/internal/audit"
 	"patchbay/internal/domain"
-	"patchbay/internal/infra/shares"
 	"patchbay/internal/policy/detect"
 	"patchbay/internal/policy/guards"
 	"patchbay/internal/policy/tools"
 	"patchbay/internal/upstream/mcpclient"
 )
 
-const codeDetected audit.ErrorCode = "detected"
+const (
+	codeDetected audit.ErrorCode = "detected"
+	// collectedBytes is the size past which a scan's copies are collected at once. Otherwise the
+	// collector would let the heap grow to twice what it found during the scan.
+	collectedBytes = 8 << 20
+)
 
 var detectionStep = step{
 	holds: func(offer *tools.Offer) bool { return hasGuard(offer, guards.KindDetect) },
 	arguments: func(_ *Service, _ context.Context, c *guardedCall) error {
-		scan := scanOfRequest(c.offer.Guards)
+		scan := scanOf(c.offer.Guards, guards.OnArguments)
 		left, err := scan.value(c.arguments, nil)
 		if c.found = append(c.found, scan.found...); err != nil || !scan.redacted {
 			return err
@@ -28,7 +33,7 @@ var detectionStep = step{
 		return c.replace(left)
 	},
 	result: func(s *Service, _ context.Context, c *guardedCall, reply mcpclient.Reply) (mcpclient.Reply, error) {
-		scan := s.scanOfResults(c.access, c.offer.Guards)
+		scan := scanOf(c.offer.Guards, guards.OnResults)
 		reply, err := scan.reply(reply, sparedInResults)
 		s.reportFound(c.access, c.record, scan.found)
 		return reply, err
@@ -46,20 +51,13 @@ type finding struct {
 type scan struct {
 	guards    []*guards.Active
 	direction guards.Direction
-	// memory gives the holder room for the scan. It is nil for what a client sends, whose body was counted with its copies.
-	memory *shares.Memory
-	holder shares.Holder
 
 	found    []finding
 	redacted bool
 }
 
-func scanOfRequest(holding []*guards.Active) *scan {
-	return &scan{guards: holding, direction: guards.OnArguments}
-}
-
-func (s *Service) scanOfResults(access *Access, holding []*guards.Active) *scan {
-	return &scan{guards: holding, direction: guards.OnResults, memory: s.Memory, holder: shares.Of(access.Caller)}
+func scanOf(holding []*guards.Active, direction guards.Direction) *scan {
+	return &scan{guards: holding, direction: direction}
 }
 
 func (s *scan) applies(guard *guards.Active) bool {
@@ -74,8 +72,8 @@ func (s *scan) value(value json.RawMessage, spare spared) (left json.RawMessage,
 	if s.isIdle() {
 		return value, nil
 	}
-	if s.memory != nil {
-		defer s.memory.BeginScan(s.holder, len(value))()
+	if len(value) > collectedBytes {
+		defer runtime.GC()
 	}
 	for _, action := range [...]guards.Action{guards.ActionRecord, guards.ActionBlock, guards.ActionRedact} {
 		for _, guard := range s.guards {

@@ -39,7 +39,7 @@ func scanParams(holding []*guards.Active, params json.RawMessage, spare spared) 
 	if len(holding) == 0 {
 		return params, nil, nil
 	}
-	scan := scanOfRequest(holding)
+	scan := scanOf(holding, guards.OnArguments)
 	left, err := scan.value(params, spare)
 	if err == nil && scan.redacted && !rawjson.Unambiguous(left) {
 		err = errAmbiguous
@@ -59,7 +59,7 @@ func (s *Service) screen(access *Access, record domain.AuditID, holding []*guard
 	if len(holding) == 0 {
 		return object, nil
 	}
-	scan := s.scanOfResults(access, holding)
+	scan := scanOf(holding, guards.OnResults)
 	left, err := scan.value(object, spare)
 	s.reportFound(access, record, scan.found)
 	return left, err
@@ -93,7 +93,7 @@ func (s *Service) ScreenHeard(access *Access, account domain.AccountID, notifica
 
 // screenReply is screenOwn for a whole reply.
 func (f *forwarding) screenReply(record domain.AuditID, reply mcpclient.Reply, spare spared) (mcpclient.Reply, error) {
-	scan := f.scanOfResults(f.access, f.ownGuards())
+	scan := scanOf(f.ownGuards(), guards.OnResults)
 	reply, err := scan.reply(reply, spare)
 	f.reportFound(f.access, record, scan.found)
 	return reply, err
@@ -101,7 +101,7 @@ func (f *forwarding) screenReply(record domain.AuditID, reply mcpclient.Reply, s
 
 // screenAnswer returns what the server gets of a client's answer to its request.
 func (s *Service) screenAnswer(access *Access, server *tools.Server, answer mcpclient.Reply) mcpclient.Reply {
-	scan := scanOfRequest(server.Guards)
+	scan := scanOf(server.Guards, guards.OnArguments)
 	left, err := scan.reply(answer, sparedInResults)
 	if s.reportFound(access, domain.AuditID{}, scan.found); err != nil {
 		return blockedExchange(err)
@@ -127,7 +127,7 @@ var errBlockedInput = &block{code: codeDetected, reason: "It asked for input, an
 
 // screenErrorBody returns what may be captured of a response that was no success, or nil.
 func (f *forwarding) screenErrorBody(body *mcpclient.ErrorBody) []byte {
-	scan := f.scanOfResults(f.access, f.ownGuards())
+	scan := scanOf(f.ownGuards(), guards.OnResults)
 	if !slices.ContainsFunc(scan.guards, func(guard *guards.Active) bool { return scan.applies(guard) && guard.Action != guards.ActionRecord }) {
 		return body.Text
 	}

@@ -7,6 +7,7 @@ import (
 	"patchbay/internal/domain"
 	"patchbay/internal/infra/rawjson"
 	"patchbay/internal/policy/approvals"
+	"patchbay/internal/policy/guards"
 	"patchbay/internal/policy/tools"
 	"patchbay/internal/upstream/mcpclient"
 )
@@ -109,7 +110,7 @@ func (s *Service) replay(a *toolRequest, frozen approvals.Frozen) (mcpclient.Rep
 	if frozen.Status == approvals.StatusAwaitingInput {
 		spare = sparedInProgress
 	}
-	reply, err := s.scanOfResults(a.access, a.offer.Guards).reply(frozen.Reply, spare)
+	reply, err := scanOf(a.offer.Guards, guards.OnResults).reply(frozen.Reply, spare)
 	if b := blockIn(err); b != nil {
 		return toolError(b.withheld()), s.noteFailure(a, outcomeBlocked, b.code)
 	}

@@ -2,9 +2,7 @@ package shares
 
 import (
 	"cmp"
-	"context"
 	"math"
-	"runtime"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -18,9 +16,6 @@ const (
 	SmallBytes = 64 << 10
 	// mediumBytes may be read of a reply before it counts as large, and of any body before it is paced.
 	mediumBytes = 1 << 20
-	// collectedBytes is the size past which a scan's copies are collected before its room is given back. Otherwise
-	// the collector would let the heap grow to twice what it found during the scan.
-	collectedBytes = 8 << 20
 	// briefly is how long work waits for room if it can still be refused.
 	briefly = 2 * time.Second
 
@@ -39,8 +34,6 @@ var strangers = Holder{Member: domain.DeriveID([]byte("strangers"))}
 // whoever waits for more can't be waiting for someone who waits for them.
 type Memory struct {
 	calls, unproven, requests, mediumReplies, largeReplies *Pool
-	// scans counts the large values that are being searched. It comes on top of the parts.
-	scans *Pool
 	// These are the parts of the gateway's caches.
 	Accesses, Accounts, Listings, Sessions Limits
 
@@ -57,8 +50,6 @@ func NewMemory(budget int64) *Memory {
 		calls: New(part(4)), unproven: New(part(2)), requests: New(part(6)), mediumReplies: New(part(6)), largeReplies: New(part(4)),
 		Accesses: part(6), Accounts: part(2), Listings: part(1), Sessions: part(1),
 	}
-	// A person's share is less than their organization's, so that their largest scan leaves a colleague some room.
-	m.scans = New(Limits{Total: budget / 32 * 8, Organization: budget / 32 * 4, Member: budget / 32 * 3})
 	m.paces, _ = lru.New[domain.AnyID, *rate.Limiter](pacedHolders) // Only a size below one is an error.
 	return m
 }
@@ -85,23 +76,6 @@ func (m *Memory) HoldForm(caller domain.Caller) *Hold {
 		return m.HoldDelivery(strangers)
 	}
 	return m.Hold(Of(caller).OrOrganization())
-}
-
-// BeginScan waits for room to search a value of a size. A reply counts as one person's share at most, so its hold
-// doesn't bound the copies that a search makes. A value of up to a MiB never waits.
-//
-// The caller must wait for nothing until it calls end. So this wait needs no limit: it lasts only while others compute.
-func (m *Memory) BeginScan(holder Holder, size int) (end func()) {
-	if size <= mediumBytes {
-		return func() {}
-	}
-	release := m.scans.Wait(context.Background(), holder, int64(size))
-	return func() {
-		if size > collectedBytes {
-			runtime.GC()
-		}
-		release()
-	}
 }
 
 func (m *Memory) paceOf(holder Holder) *rate.Limiter {

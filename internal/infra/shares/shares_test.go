@@ -106,33 +106,6 @@ func TestABodyThatGuardsCopyCountsTwiceAsMuch(t *testing.T) {
 	})
 }
 
-func TestLargeScansTakeTurnsAndHoldUpNoSmallOnes(t *testing.T) {
-	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
-		const largest = 32 << 20
-		memory := shares.NewMemory(256 << 20)
-		begin := func(who shares.Holder, size int) <-chan func() {
-			begun := make(chan func(), 1)
-			go func() { begun <- memory.BeginScan(who, size) }()
-			synctest.Wait()
-			return begun
-		}
-		first := begin(holder(1, 1), largest)
-		second := begin(holder(1, 2), largest)
-		require.Empty(t, second, "an organization has one of the largest scans at a time")
-		require.Len(t, begin(holder(2, 3), largest), 1, "another organization has its own")
-
-		colleague, third := begin(holder(1, 4), 8<<20), begin(holder(3, 5), 8<<20)
-		require.Len(t, colleague, 1)
-		require.Len(t, third, 1)
-		require.Len(t, begin(holder(1, 1), 1<<20), 1, "a small scan needs no room, though the pool is full")
-
-		(<-first)()
-		synctest.Wait()
-		require.Len(t, second, 1)
-	})
-}
-
 func TestLargeBodiesKeepToTheirOwnHoldersPace(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
