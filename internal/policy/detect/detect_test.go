@@ -98,7 +98,7 @@ func TestRedactionKeepsTheRestOfTheJSON(t *testing.T) {
 
 func TestOnlyThePartsAreSearchedAndTheirKeysStayDistinct(t *testing.T) {
 	t.Parallel()
-	value := []byte(`{"a@example.com":1,"spared":"b@example.com","c":{"c@example.com":1},"d@example.com":2}`)
+	value := []byte(`{"a@example.com":1,"spared":"b@example.com","c":{"c@example.com":1,"d@example.com":2},"e@example.com":{"f@example.com":3}}`)
 	parts := func(yield func(start, end int) bool) {
 		for name, at := range rawjson.Places(value) {
 			if name != "spared" && !yield(at.Start, at.End) {
@@ -108,8 +108,9 @@ func TestOnlyThePartsAreSearchedAndTheirKeysStayDistinct(t *testing.T) {
 	}
 	set := compile(t, detect.Names)
 	redacted, findings := set.Redact(value, parts)
-	assert.JSONEq(t, `{"[REDACTED:emails]":1,"spared":"b@example.com","c":{"[REDACTED:emails:2]":1},"[REDACTED:emails:3]":2}`, string(redacted))
-	assert.Equal(t, detect.Findings{{Detector: detect.Emails, Count: 3}}, findings)
+	assert.JSONEq(t, `{"[REDACTED:emails]":1,"spared":"b@example.com","c":{"[REDACTED:emails]":1,"[REDACTED:emails:2]":2},`+
+		`"[REDACTED:emails:2]":{"[REDACTED:emails]":3}}`, string(redacted))
+	assert.Equal(t, detect.Findings{{Detector: detect.Emails, Count: 5}}, findings)
 	assert.Equal(t, findings, set.Find(value, parts))
 }
 

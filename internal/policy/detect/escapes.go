@@ -3,7 +3,6 @@ package detect
 import (
 	"bytes"
 	"encoding/hex"
-	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -89,7 +88,9 @@ func hasEscape(text []byte) bool {
 
 // unescape decodes a text into the buffer.
 func unescape(buffer, text []byte, read escapeReader) []byte {
-	buffer = slices.Grow(buffer[:0], len(text))
+	if buffer = buffer[:0]; cap(buffer) < len(text) {
+		buffer = make([]byte, 0, len(text))
+	}
 	for {
 		i := bytes.IndexByte(text, '\\')
 		if i < 0 {

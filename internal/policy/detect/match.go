@@ -15,8 +15,20 @@ type match struct {
 	detector   uint8
 	// quotes is 0 inside a string. For a number, whose marker needs quotes, it is 1 more than the number of strings around it.
 	quotes uint8
-	inKey  bool
+	key    keyRole
 }
+
+// keyRole says how the marker of a match in a key is numbered.
+type keyRole uint8
+
+const (
+	notInKey keyRole = iota
+	inKey
+	// firstInKey begins the numbering of the keys within a part, so that two parts with the same content get the same markers.
+	firstInKey
+	// inPartName is numbered across all parts, since they may be members of one object.
+	inPartName
+)
 
 func narrow(offset int) int32 { return int32(offset) } //nolint:gosec // No value past maxBytes is searched.
 

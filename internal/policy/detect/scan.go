@@ -75,6 +75,20 @@ func (s *scan) part(value []byte, start, end int) {
 	s.credit = startCredit
 	s.json(value[start:end], 0)
 	shift(s.matches[first:], start)
+	nameEnd := start
+	if start < end && value[start] == '"' {
+		nameEnd = stringEnd(value[:end], start+1)
+	}
+	for i := first; i < len(s.matches); i++ {
+		switch m := &s.matches[i]; {
+		case m.key == notInKey:
+		case int(m.start) < nameEnd:
+			m.key = inPartName
+		default:
+			m.key = firstInKey
+			return
+		}
+	}
 }
 
 func (s *scan) release() {
@@ -97,7 +111,7 @@ func (s *scan) json(value []byte, depth uint8) {
 			if isKey(value, i) {
 				key = s.quoted(nil, value[start:end], s.keys[depth][:], depth)
 				for m := range s.matches[first:] {
-					s.matches[first+m].inKey = true
+					s.matches[first+m].key = inKey
 				}
 			} else {
 				s.quoted(key, value[start:end], nil, depth)
