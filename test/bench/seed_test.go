@@ -2,10 +2,7 @@ package bench_test
 
 import (
 	"crypto/rand"
-	"fmt"
 	"net/http"
-	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"testing"
@@ -112,10 +109,8 @@ func (f fleet) awaitCount(count func() int64, target int64, what string) {
 // reportPeakMemory reports nothing outside Linux.
 func reportPeakMemory(b *testing.B, name string, process *programs.Replica) {
 	b.Helper()
-	if status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID())); err == nil {
-		peak, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
-		require.NoError(b, err)
-		b.ReportMetric(peak/1024, name+"-peak-MiB")
+	if peak, known := process.PeakMiB(b); known {
+		b.ReportMetric(peak, name+"-peak-MiB")
 	}
 }
 

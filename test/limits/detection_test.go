@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"path"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -114,14 +112,11 @@ func (c crowd) callAtOnce(tb testing.TB, check func(apptest.Reply)) (slowest tim
 	}
 }
 
-// peakMiB is the largest resident size that the process has had.
-func (c crowd) peakMiB(tb testing.TB) int {
+func (c crowd) peakMiB(tb testing.TB) float64 {
 	tb.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.api.PID()))
-	require.NoError(tb, err)
-	peak, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
-	require.NoError(tb, err)
-	return peak / KiB
+	peak, known := c.api.PeakMiB(tb)
+	require.True(tb, known)
+	return peak
 }
 
 func TestDetectionOnManyLargeResultsStaysWellUnderAGibibyte(t *testing.T) {
@@ -131,7 +126,7 @@ func TestDetectionOnManyLargeResultsStaysWellUnderAGibibyte(t *testing.T) {
 		assert.Greater(t, len(reply.Body), 29*MiB)
 		assert.True(t, bytes.Contains(reply.Body, []byte("[REDACTED:emails]")) && !bytes.Contains(reply.Body, []byte(address)), "the address is redacted")
 	})
-	assert.Less(t, c.peakMiB(t), 800)
+	assert.Less(t, c.peakMiB(t), 800.0)
 }
 
 // BenchmarkDetectionMemory gives the peaks in docs/guards.md.
@@ -157,7 +152,7 @@ func BenchmarkDetectionMemory(b *testing.B) {
 					slowest := c.callAtOnce(b, func(reply apptest.Reply) { assert.Greater(b, len(reply.Body), len(input.text)/2) })
 					b.ReportMetric(float64(slowest.Milliseconds()), "slowest-small-ms")
 				}
-				b.ReportMetric(float64(c.peakMiB(b)), "peak-MiB")
+				b.ReportMetric(c.peakMiB(b), "peak-MiB")
 			})
 		}
 	}
