@@ -88,6 +88,7 @@ func hasEscape(text []byte) bool {
 
 // unescape decodes a text into the buffer.
 func unescape(buffer, text []byte, read escapeReader) []byte {
+	// Under the race detector, slices.Grow would allocate twice.
 	if buffer = buffer[:0]; cap(buffer) < len(text) {
 		buffer = make([]byte, 0, len(text))
 	}
