@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -52,6 +53,20 @@ type Calls struct {
 	actions, targetNames, details, outcomes, tools, errorCodes               []string
 }
 
+// NewCalls returns Calls with room for a number of requests.
+func NewCalls(room int) *Calls {
+	c := &Calls{
+		requestBytes: make(pgtype.FlatArray[int], 0, room), actingAs: make(pgtype.FlatArray[bool], 0, room), addresses: make(pgtype.FlatArray[netip.Prefix], 0, room),
+	}
+	for _, column := range []*pgtype.FlatArray[pgtype.UUID]{&c.ids, &c.organizations, &c.users, &c.runs, &c.keys, &c.pairings, &c.targets, &c.agents, &c.traces} {
+		*column = slices.Grow(*column, room)
+	}
+	for _, column := range []*[]string{&c.actions, &c.targetNames, &c.details, &c.outcomes, &c.tools, &c.errorCodes} {
+		*column = slices.Grow(*column, room)
+	}
+	return c
+}
+
 // Add appends a request. With a zero id, it is checked but not recorded.
 func (c *Calls) Add(id domain.AuditID, caller domain.Caller, call Call) {
 	c.ids, c.organizations = append(c.ids, postgres.UUID(id)), append(c.organizations, postgres.UUID(caller.OrganizationID))
@@ -65,7 +80,7 @@ func (c *Calls) Add(id domain.AuditID, caller domain.Caller, call Call) {
 	c.traces, c.requestBytes = append(c.traces, postgres.UUID(call.TraceID)), append(c.requestBytes, call.RequestBytes)
 }
 
-// Args are the first 18 arguments of a statement with CallsWhere.
+// Args are the first 18 arguments of a statement with InsertCalls.
 func (c *Calls) Args() []any {
 	return []any{
 		c.ids, c.organizations, c.users, c.runs, c.keys, c.pairings, c.actingAs, c.addresses, c.actions, c.targets, c.targetNames, c.details, c.outcomes, c.agents,
@@ -73,26 +88,26 @@ func (c *Calls) Args() []any {
 	}
 }
 
-const insertedColumns = `id, organization_id, user_id, run_id, key_id, pairing_id, acting_as, address, action, target_id, target_name, detail, outcome, agent_id,
-		tool, error_code, trace_id, request_bytes`
+// These are for a statement with Args. Each request is known in it by its number, which is its place from 1.
+const (
+	// CallNumbers has a row for each request. Its subquery hides how many there are, or every small batch would be planned anew.
+	CallNumbers = `generate_series(1, (SELECT cardinality($1::uuid[]))) number`
 
-// InsertCalls is a statement that records those rows of a named CallsWhere that meet a further condition.
-func InsertCalls(calls, condition string) string {
-	return `INSERT INTO audit_records (` + insertedColumns + `) SELECT ` + insertedColumns + ` FROM ` + calls + ` WHERE id IS NOT NULL AND ` + condition
-}
+	CallOrganization = `($2::uuid[])[number]`
+	CallUser         = `($3::uuid[])[number]`
+	CallRun          = `($4::uuid[])[number]`
+)
 
-// CallsWhere is a query for the Calls c that meet a condition. Its column number is their place from 1.
-// It hides how many there are from the planner in a subquery. Otherwise every small batch would be planned anew.
-func CallsWhere(condition string) string {
+// InsertCalls is a statement that records the requests whose numbers are in an array.
+func InsertCalls(numbers string) string {
 	return `
-			SELECT number, ` + insertedColumns + `
-			FROM (SELECT id, number::int FROM unnest((SELECT $1::uuid[])) WITH ORDINALITY ids (id, number)) ids, LATERAL (
-				SELECT ($2::uuid[])[number] AS organization_id, ($3::uuid[])[number] AS user_id, ($4::uuid[])[number] AS run_id, ($5::uuid[])[number] AS key_id,
-				       ($6::uuid[])[number] AS pairing_id, ($7::boolean[])[number] AS acting_as, ($8::inet[])[number] AS address, ($9::text[])[number] AS action,
-				       ($10::uuid[])[number] AS target_id, ($11::text[])[number] AS target_name, ($12::text[])[number] AS detail, ($13::text[])[number] AS outcome,
-				       ($14::uuid[])[number] AS agent_id, nullif(nullif(($15::text[])[number], ''), ($12::text[])[number]) AS tool,
-				       nullif(($16::text[])[number], '') AS error_code, ($17::uuid[])[number] AS trace_id, ($18::integer[])[number] AS request_bytes) c
-			WHERE ` + condition
+		INSERT INTO audit_records (id, organization_id, user_id, run_id, key_id, pairing_id, acting_as, address, action, target_id, target_name, detail,
+		                           outcome, agent_id, tool, error_code, trace_id, request_bytes)
+		SELECT ($1::uuid[])[number], ` + CallOrganization + `, ` + CallUser + `, ` + CallRun + `, ($5::uuid[])[number], ($6::uuid[])[number],
+		       ($7::boolean[])[number], ($8::inet[])[number], ($9::text[])[number], ($10::uuid[])[number], ($11::text[])[number], ($12::text[])[number],
+		       ($13::text[])[number], ($14::uuid[])[number], nullif(nullif(($15::text[])[number], ''), ($12::text[])[number]),
+		       nullif(($16::text[])[number], ''), ($17::uuid[])[number], ($18::integer[])[number]
+		FROM unnest(` + numbers + `) number WHERE ($1::uuid[])[number] IS NOT NULL`
 }
 
 // Outcomes completes the records of calls in batches, after the calls have been answered.

@@ -73,10 +73,10 @@ func (s *Service) trusts(address netip.Addr) bool {
 
 // parseAddress reads an address with or without a port. It is zero for anything else.
 func parseAddress(text string) netip.Addr {
-	address, err := netip.ParseAddr(text)
+	withPort, err := netip.ParseAddrPort(text)
+	address := withPort.Addr()
 	if err != nil {
-		withPort, _ := netip.ParseAddrPort(text)
-		address = withPort.Addr()
+		address, _ = netip.ParseAddr(text)
 	}
 	return address.Unmap().WithZone("")
 }

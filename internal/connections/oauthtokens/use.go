@@ -30,13 +30,13 @@ type renewal func(context.Context, connections.Account) (connections.Account, er
 // UseInWorker runs an exchange with the account's server. On an OAuth account it first
 // renews an expired token, and after a 401 it renews once and runs the exchange again.
 func (s *Service) UseInWorker(ctx context.Context, account connections.Account, exchange func(mcpclient.Endpoint) error) error {
-	return s.use(ctx, account, forWorker, s.renewNow, exchange)
+	return s.use(ctx, account, nil, forWorker, s.renewNow, exchange)
 }
 
 // UseToRelease is UseInWorker for the one job that may use a deleted connection's token.
 func (s *Service) UseToRelease(ctx context.Context, account connections.Account, exchange func(mcpclient.Endpoint) error) error {
 	account.IsEnabled = account.IsDeleted()
-	return s.use(ctx, account, forWorker, func(ctx context.Context, seen connections.Account) (connections.Account, error) {
+	return s.use(ctx, account, nil, forWorker, func(ctx context.Context, seen connections.Account) (connections.Account, error) {
 		renewed, err := s.renewNow(ctx, seen)
 		renewed.IsEnabled = renewed.IsDeleted()
 		return renewed, err
@@ -44,13 +44,14 @@ func (s *Service) UseToRelease(ctx context.Context, account connections.Account,
 }
 
 // UseInCall is UseInWorker for the gateway, which has a worker do the renewing.
-func (s *Service) UseInCall(ctx context.Context, caller domain.Caller, account connections.Account, exchange func(mcpclient.Endpoint) error) error {
-	return s.use(ctx, account, forCall, s.demandFor(caller), exchange)
+// opened is the account's endpoint if the caller has kept it, and otherwise nil.
+func (s *Service) UseInCall(ctx context.Context, caller domain.Caller, account connections.Account, opened *mcpclient.Endpoint, exchange func(mcpclient.Endpoint) error) error {
+	return s.use(ctx, account, opened, forCall, s.demandFor(caller), exchange)
 }
 
 // UseOutsideCalls is UseInCall for what keeps a session going. Its success says nothing of the scopes that a call lacked.
 func (s *Service) UseOutsideCalls(ctx context.Context, caller domain.Caller, account connections.Account, exchange func(mcpclient.Endpoint) error) error {
-	return s.use(ctx, account, forSession, s.demandFor(caller), exchange)
+	return s.use(ctx, account, nil, forSession, s.demandFor(caller), exchange)
 }
 
 func (s *Service) demandFor(caller domain.Caller) renewal {
@@ -59,12 +60,14 @@ func (s *Service) demandFor(caller domain.Caller) renewal {
 	}
 }
 
-func (s *Service) use(ctx context.Context, account connections.Account, why purpose, renew renewal, exchange func(mcpclient.Endpoint) error) error {
+func (s *Service) use(ctx context.Context, account connections.Account, opened *mcpclient.Endpoint, why purpose, renew renewal, exchange func(mcpclient.Endpoint) error) error {
 	run := func(stale bool) (err error) {
 		if stale {
 			if account, err = renew(ctx, account); err != nil {
 				return err
 			}
+		} else if opened != nil {
+			return exchange(*opened)
 		}
 		endpoint, err := s.Connections.Endpoint(account)
 		if err != nil {

@@ -10,11 +10,14 @@ import (
 	"patchbay/internal/domain"
 	"patchbay/internal/infra/shares"
 	"patchbay/internal/policy/tools"
+	"patchbay/internal/upstream/mcpclient"
 )
 
 // cachedAccount is an account in memory. Each admission checks that it is still current.
 type cachedAccount struct {
 	connections.Account
+	// endpoint has the account's secrets, opened. It is nil if they don't open, and then each call finds out why.
+	endpoint *mcpclient.Endpoint
 	cachedAt time.Time
 	// reportedAt is when a refusal of its credential was last recorded, in Unix seconds.
 	reportedAt atomic.Int64
@@ -30,8 +33,9 @@ func (a *cachedAccount) current() connections.Account {
 func (a *cachedAccount) size() *shares.Piece {
 	// This estimates the struct, its short fields and its place in the cache.
 	const accountBytes = 2 << 10
-	return &shares.Piece{Bytes: int64(accountBytes+len(a.Credential)+len(a.URL)+len(a.URLQuery)+len(a.OAuthClientSecret)+len(a.OAuthAuthorizationURL)+len(a.OAuthTokenURL)) +
-		int64(a.TLSBytes()) +
+	// The endpoint holds these a second time.
+	opened := len(a.Credential) + len(a.URL) + len(a.URLQuery) + a.TLSBytes()
+	return &shares.Piece{Bytes: int64(accountBytes+2*opened+len(a.OAuthClientSecret)+len(a.OAuthAuthorizationURL)+len(a.OAuthTokenURL)) +
 		shares.TextBytes(a.AllowedTools) + shares.TextBytes(a.RequiredScopes) + shares.TextBytes(a.ChosenSecrets)}
 }
 
@@ -52,6 +56,9 @@ func (s *Service) admitTo(ctx context.Context, server *tools.Server, p admission
 			break
 		}
 		p.account = &cachedAccount{Account: loaded, cachedAt: time.Now()}
+		if endpoint, err := s.Connections.Endpoint(loaded); err == nil {
+			p.account.endpoint = &endpoint
+		}
 		s.accounts.Add(server.AccountID, p.account, loaded.Share(), []*shares.Piece{p.account.size()})
 		if err := s.admit(p, record); !isStaleAccount(err) {
 			return p.account, err

@@ -76,32 +76,37 @@ func (s *Service) confirm(access *Access) error {
 	return s.admit(admission{access: access}, domain.AuditID{})
 }
 
-// heldCalls reads the epochs of the batch's subjects ($19). It keeps each request whose stamp ($20, unless $21) and account ($22 to $24) are current.
-var heldCalls = `WITH stored AS MATERIALIZED (` + epochs.Query("$19") + `), held AS (` + audit.CallsWhere(`
-	(($21::boolean[])[number] OR ($20::bigint[])[4 * number - 3 : 4 * number] = (SELECT `+epochs.StampIn("c")+` FROM stored))
-	AND (($22::uuid[])[number] IS NULL OR (
-		SELECT generation = ($23::bigint[])[number] AND token_id IS NOT DISTINCT FROM ($24::uuid[])[number] FROM accounts WHERE id = ($22::uuid[])[number]))`) + `)`
+// checkCalls reads the epochs of the batch's subjects ($19). held has the number of each request whose stamp ($20, unless $21)
+// and account ($22 to $24) are current.
+var checkCalls = `WITH checked AS MATERIALIZED (
+	SELECT subjects, epochs, ARRAY(
+		SELECT number FROM ` + audit.CallNumbers + `
+		WHERE (($21::boolean[])[number] OR ($20::bigint[])[4 * number - 3 : 4 * number] = ` + epochs.StampIn(audit.CallOrganization, audit.CallUser, audit.CallRun) + `)
+		  AND (($22::uuid[])[number] IS NULL OR (
+			SELECT generation = ($23::bigint[])[number] AND token_id IS NOT DISTINCT FROM ($24::uuid[])[number] FROM accounts WHERE id = ($22::uuid[])[number]))) AS held
+	FROM (` + epochs.Query("$19") + `) stored)`
+
+// selectChecked leaves out the epochs unless a request doesn't hold, since nothing else needs them.
+const selectChecked = `SELECT held, CASE WHEN cardinality(held) < cardinality($1) THEN subjects END, CASE WHEN cardinality(held) < cardinality($1) THEN epochs END`
 
 // A batch in which no call is under a quota has the plainer statement.
 var (
-	admitStatement = heldCalls + `, written AS (` + audit.InsertCalls(`held`, `true`) + `)
-		SELECT ARRAY(SELECT number FROM held), subjects, epochs FROM stored`
-	admitAndCountStatement = heldCalls + `, refused AS MATERIALIZED (` + quotas.Count(25, `ARRAY(SELECT number FROM held)`) + `),
-		written AS (` + audit.InsertCalls(`held`, `number <> ALL(ARRAY(SELECT number FROM refused))`) + `)
-		SELECT ARRAY(SELECT number FROM held), subjects, epochs, ARRAY(SELECT place FROM refused), now() FROM stored`
+	admitStatement         = checkCalls + `, written AS (` + audit.InsertCalls(`(SELECT held FROM checked)`) + `) ` + selectChecked + ` FROM checked`
+	admitAndCountStatement = checkCalls + `, refused AS MATERIALIZED (` + quotas.Count(25, `(SELECT held FROM checked)`) + `),
+		written AS (` + audit.InsertCalls(`ARRAY(SELECT number FROM checked, unnest(held) number WHERE number <> ALL(ARRAY(SELECT number FROM refused)))`) + `)
+		` + selectChecked + `, ARRAY(SELECT place FROM refused), now() FROM checked`
 )
 
 var noAccount cachedAccount
 
 // admitAll makes one statement and one commit. No error means that the records are on disk.
 func (s *Service) admitAll(ctx context.Context, requests []admissionRequest) (results []admissionResult, err error) {
-	var records audit.Calls
 	var claims quotas.Batch
-	var wanted epochs.Subjects
-	var stamps []int64
+	records, wanted, stamps := audit.NewCalls(len(requests)), make(epochs.Subjects, 0, 4*len(requests)), make([]int64, 0, 4*len(requests))
 	unchecked, generations := make([]bool, len(requests)), make([]int64, len(requests))
 	accounts, tokens := make(pgtype.FlatArray[pgtype.UUID], len(requests)), make(pgtype.FlatArray[pgtype.UUID], len(requests))
-	for i, request := range requests {
+	for i := range requests {
+		request := &requests[i]
 		records.Add(request.record, request.access.Caller, request.Call)
 		claims.Add(i+1, request.claims)
 		account := cmp.Or(request.account, &noAccount)

@@ -142,7 +142,7 @@ func (f *forwarding) do(ctx context.Context, call mcpclient.Call) (reply mcpclie
 	if f.from.Send != nil {
 		call.Notify = func(notification json.RawMessage) { f.notify(ctx, f.ownGuards(), notification) }
 	}
-	err = f.Grants.UseInCall(ctx, f.access.Caller, f.account.current(), func(endpoint mcpclient.Endpoint) (err error) {
+	err = f.Grants.UseInCall(ctx, f.access.Caller, f.account.current(), f.account.endpoint, func(endpoint mcpclient.Endpoint) (err error) {
 		reply, err = f.sendTraced(ctx, f.admitted.identified(endpoint), call)
 		return err
 	})

@@ -37,11 +37,10 @@ func Query(parameter string) string {
 	return `SELECT array_agg(subject) AS subjects, array_agg(epoch) AS epochs FROM access_epochs WHERE subject = ANY((SELECT ` + parameter + `::uuid[])::uuid[])`
 }
 
-// StampIn is StampOf as an array in SQL. It reads the row of Query, and the caller's columns in another.
-func StampIn(caller string) string {
+// StampIn is StampOf as an array in SQL. It reads the row of Query, and takes the expressions that name the caller.
+func StampIn(organization, user, run string) string {
 	epochOf := func(subject string) string { return `coalesce(epochs[array_position(subjects, ` + subject + `)], 0)` }
-	return `ARRAY[` + epochOf(`'00000000-0000-0000-0000-000000000000'`) + `, ` + epochOf(caller+`.organization_id`) + `, ` +
-		epochOf(caller+`.user_id`) + `, ` + epochOf(caller+`.run_id`) + `]`
+	return `ARRAY[` + epochOf(`'00000000-0000-0000-0000-000000000000'`) + `, ` + epochOf(organization) + `, ` + epochOf(user) + `, ` + epochOf(run) + `]`
 }
 
 // Stored are the epochs of some subjects at one moment.

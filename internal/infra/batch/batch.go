@@ -18,6 +18,8 @@ type Batcher[Item, Result any] struct {
 	mutex   sync.Mutex
 	waiting []*batch[Item, Result]
 	running bool
+	// lastSize is how many items the latest batch had, and so about how many the next will.
+	lastSize int
 }
 
 type batch[Item, Result any] struct {
@@ -37,7 +39,7 @@ func New[Item, Result any](timeout time.Duration, send func(context.Context, []I
 func (b *Batcher[Item, Result]) Do(item Item) (result Result, err error) {
 	b.mutex.Lock()
 	if last := len(b.waiting) - 1; last < 0 || len(b.waiting[last].items) >= maxItems {
-		b.waiting = append(b.waiting, &batch[Item, Result]{done: make(chan struct{})})
+		b.waiting = append(b.waiting, &batch[Item, Result]{items: make([]Item, 0, b.lastSize), done: make(chan struct{})})
 	}
 	mine := b.waiting[len(b.waiting)-1]
 	index := len(mine.items)
@@ -63,7 +65,7 @@ func (b *Batcher[Item, Result]) Do(item Item) (result Result, err error) {
 func (b *Batcher[Item, Result]) sendNext() (more bool) {
 	b.mutex.Lock()
 	next := b.waiting[0]
-	b.waiting = b.waiting[1:]
+	b.waiting, b.lastSize = b.waiting[1:], len(next.items)
 	b.mutex.Unlock()
 
 	ctx, cancel := context.WithTimeout(context.Background(), b.timeout)

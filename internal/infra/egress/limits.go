@@ -14,19 +14,30 @@ var ErrTooLarge = errors.New("the reply is larger than the limit")
 
 // timeLimit is a deadline that, unlike a context's own, can be lifted for a stream.
 type timeLimit struct {
-	ctx    context.Context //nolint:containedctx // It spans a request and the reading of its reply.
+	ctx context.Context //nolint:containedctx // It spans a request and the reading of its reply.
+	// These are nil if the request's own deadline comes first, as it does for every tool call.
 	cancel context.CancelCauseFunc
 	timer  *time.Timer
 }
 
 func startTimeLimit(parent context.Context, deadline time.Time) timeLimit {
+	if own, has := parent.Deadline(); has && own.Before(deadline) {
+		return timeLimit{ctx: parent}
+	}
 	ctx, cancel := context.WithCancelCause(parent)
 	return timeLimit{ctx, cancel, time.AfterFunc(time.Until(deadline), func() { cancel(context.DeadlineExceeded) })}
 }
 
+func (l timeLimit) lift() {
+	if l.timer != nil {
+		l.timer.Stop()
+	}
+}
+
 func (l timeLimit) release() {
-	l.timer.Stop()
-	l.cancel(nil)
+	if l.lift(); l.cancel != nil {
+		l.cancel(nil)
+	}
 }
 
 // explain names the deadline where HTTP/2 would report a bare cancellation.
@@ -51,7 +62,7 @@ func limitBody(reply *http.Response, policy Policy, limit timeLimit) *body {
 	switch {
 	case policy.EventStream && isEventStream(reply):
 		limited.stream = true
-		limit.timer.Stop()
+		limit.lift()
 	case reply.ContentLength > policy.MaxReplyBytes && reply.Request.Method != http.MethodHead:
 		limited.left = -1
 	}
