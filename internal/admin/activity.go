@@ -23,7 +23,7 @@ func (s *Service) Activity(ctx context.Context, caller domain.Caller, filter aud
 	if err := domain.CheckLine("action", string(filter.Action), maxActionLength); err != nil {
 		return domain.Log[NamedRecord]{}, err
 	}
-	records, args, err := filter.Query(caller, page)
+	records, args, err := audit.NewTrail(s.pool).Query(ctx, caller, filter, page)
 	if err != nil {
 		return domain.Log[NamedRecord]{}, err
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"patchbay/internal/domain"
 	"patchbay/internal/infra/postgres"
@@ -95,17 +96,17 @@ type Filter struct {
 const ActionCalled Action = "tool.called"
 
 // Trail reads and prunes the records.
-type Trail struct{ db postgres.Querier }
+type Trail struct{ db *pgxpool.Pool }
 
 // NewTrail returns the trail in a database.
-func NewTrail(db postgres.Querier) *Trail { return &Trail{db} }
+func NewTrail(db *pgxpool.Pool) *Trail { return &Trail{db} }
 
 // List gives owners and admins their organization's records, and members their own.
 func (t *Trail) List(ctx context.Context, caller domain.Caller, filter Filter, page domain.PageRequest) (domain.Log[Record], error) {
 	if err := filter.Outcome.CheckFilter(); err != nil {
 		return domain.Log[Record]{}, err
 	}
-	query, args, err := filter.Query(caller, page)
+	query, args, err := t.Query(ctx, caller, filter, page)
 	if err != nil {
 		return domain.Log[Record]{}, err
 	}

@@ -109,7 +109,7 @@ func (t *Trail) Calls(ctx context.Context, caller domain.Caller, filter CallFilt
 	if err != nil {
 		return domain.Log[LoggedCall]{}, err
 	}
-	onPage, err := s.page(page)
+	onPage, err := t.page(ctx, s, page)
 	if err != nil {
 		return domain.Log[LoggedCall]{}, err
 	}
@@ -118,6 +118,9 @@ func (t *Trail) Calls(ctx context.Context, caller domain.Caller, filter CallFilt
 
 // Call returns one of the calls that Calls would list.
 func (t *Trail) Call(ctx context.Context, caller domain.Caller, id domain.AuditID) (LoggedCall, error) {
+	if err := IndexCalls(ctx, t.db, id); err != nil {
+		return LoggedCall{}, err
+	}
 	s := newSearch(caller)
 	return postgres.One[LoggedCall](ctx, t.db, "call", selectCalls+s.only(id), s.args)
 }

@@ -137,6 +137,7 @@ func (s *search) ids() string {
 }
 
 // withOutcomes looks in both places for each outcome: a refusal's is in its record, and that of a call which ran in call_outcomes.
+// An outcome that was stored before its record was indexed has no hashes, and is always a candidate.
 func (s *search) withOutcomes(outcomes []Outcome) string {
 	hashes := []string{ofOrganization.wanted}
 	for _, l := range s.lookups {
@@ -146,7 +147,7 @@ func (s *search) withOutcomes(outcomes []Outcome) string {
 	for _, outcome := range outcomes {
 		value := s.bind(outcome, "text")
 		parts = append(parts,
-			s.through(`call_outcomes`, `o.outcome <> 'ok' AND o.outcome = `+value, `o.lookups @> ARRAY[`+strings.Join(hashes, `, `)+`]`),
+			s.through(`call_outcomes`, `o.outcome <> 'ok' AND o.outcome = `+value, `o.lookups @> ARRAY[`+strings.Join(hashes, `, `)+`] IS NOT FALSE`),
 			s.records(append([]lookup{lookupOf(`r.outcome`, value)}, s.lookups...), `r.outcome NOT IN ('ok', 'started')`))
 	}
 	return `(` + strings.Join(parts, `) UNION ALL (`) + `)`

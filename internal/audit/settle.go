@@ -61,6 +61,10 @@ func SettleInBulk(ctx context.Context, pool *pgxpool.Pool) error {
 const needsSettling = `(u.outcome IS NULL OR u.export_at <= now() OR (SELECT true FROM call_outcomes o WHERE o.id = u.id))`
 
 func settle(ctx context.Context, pool *pgxpool.Pool, batch int) error {
+	// A process that died may have left some.
+	if err := IndexCalls(ctx, pool, domain.AuditID{}); err != nil {
+		return err
+	}
 	var more bool
 	err := pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM unsettled_records u WHERE `+needsSettling+`)`).Scan(&more)
 	for after := [16]byte{}; more && err == nil; {

@@ -99,6 +99,7 @@ func TestContentKeepsItsNamesUnlessTwoServersClaimOne(t *testing.T) {
 	}
 	assert.Equal(t, "beta db://rows/9", c.read(c.link("beta", "db://rows/9")))
 	assert.Equal(t, "beta patchbay+alpha+x://y", c.read(c.link("beta", "patchbay+alpha+x://y")), "a server can't name another's resource")
+	d.IndexCalls()
 	assert.Equal(t, 2, d.Count(`SELECT count(*) FROM audit_records WHERE action = 'content.requested' AND outcome = 'denied'`))
 	assert.Equal(t, 11, d.Count(`SELECT count(*) FROM audit_records WHERE action = 'content.requested' AND target_id IS NOT NULL`))
 

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"patchbay/internal/infra/postgres"
+	"patchbay/internal/testkit"
 	"patchbay/internal/testkit/fakeoauth"
 )
 
@@ -151,6 +152,7 @@ func (r *run) checkCalls() {
 
 // auditedCalls returns the times of the records of admitted calls, oldest first, by their detail.
 func (r *run) auditedCalls() map[string][]time.Time {
+	testkit.Eventually(r.t, func() bool { return r.count(`SELECT count(*) FROM admitted_calls`) == 0 }, "every record to be indexed")
 	rows, err := postgres.All[struct {
 		Detail string
 		At     time.Time

@@ -53,6 +53,7 @@ func startDesk(t *testing.T) desk {
 func (d desk) call(caller apptest.Client, tool string) string {
 	d.t.Helper()
 	caller.CallTool(tool, apptest.JSON{"note": markup})
+	d.IndexCalls()
 	testkit.Eventually(d.t, func() bool { return d.Count(`SELECT count(*) FROM calls WHERE outcome = 'started'`) == 0 }, "the call's end")
 	return "/calls/" + caller.Get("/calls").Text("items.0.id")
 }

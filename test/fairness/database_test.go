@@ -81,7 +81,8 @@ func TestADatabaseWhoseDiskIsFull(t *testing.T) {
 	database := testkit.Database(t)
 	w, run := newWorld(t, on(database)), session(t, database)
 	run(`CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE disk_full; END $$;
-		CREATE TRIGGER no_room BEFORE INSERT ON audit_records FOR EACH ROW EXECUTE FUNCTION no_room()`)
+		CREATE TRIGGER no_room BEFORE INSERT ON audit_records FOR EACH ROW EXECUTE FUNCTION no_room();
+		CREATE TRIGGER no_room BEFORE INSERT ON admitted_calls FOR EACH ROW EXECUTE FUNCTION no_room()`)
 
 	w.requireRefusals("disk is full")
 

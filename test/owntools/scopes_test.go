@@ -71,6 +71,7 @@ func TestAPairingKnowsOnlyItsChosenConnections(t *testing.T) {
 	require.Equal(t, 2, d.Count(`SELECT count(*) FROM connections WHERE revision = 1`))
 
 	pairing := d.Owner.Get("/me/pairings").Text("items.0.id")
+	d.IndexCalls()
 	assert.Equal(t, 4, d.Count(`SELECT count(*) FROM audit_records WHERE action = 'tool.called' AND target_name = 'patchbay' AND pairing_id = $1`, pairing))
 	d.Owner.Delete("/me/pairings/" + pairing).Want(http.StatusNoContent)
 	paired.CallTool("patchbay_status", nil).Want(http.StatusUnauthorized)

@@ -27,10 +27,13 @@ func TestAQuotaOfAThousandAdmitsExactlyAThousandOnTwoReplicas(t *testing.T) {
 	var fates map[string]int
 	var sent, blocked int
 	var tight, roomy string
-	const countBlocked = `SELECT count(*) FROM calls WHERE outcome = 'blocked' AND error_code = 'quota_exceeded'`
+	countBlocked := func() int {
+		w.IndexCalls()
+		return w.Count(`SELECT count(*) FROM calls WHERE outcome = 'blocked' AND error_code = 'quota_exceeded'`)
+	}
 	w.withinOne("day", func() {
 		roomy, tight = w.quota("*", callsEach, "day", "person"), w.quota("*", quota, "day", "organization")
-		fates, sent, blocked = map[string]int{}, -w.sent(), -w.Count(countBlocked)
+		fates, sent, blocked = map[string]int{}, -w.sent(), -countBlocked()
 		var mutex sync.Mutex
 		var callers sync.WaitGroup
 		for _, client := range clients {
@@ -44,7 +47,7 @@ func TestAQuotaOfAThousandAdmitsExactlyAThousandOnTwoReplicas(t *testing.T) {
 			})
 		}
 		callers.Wait()
-		sent, blocked = sent+w.sent(), blocked+w.Count(countBlocked)
+		sent, blocked = sent+w.sent(), blocked+countBlocked()
 	})
 
 	assert.Equal(t, map[string]int{ran: quota, refused: people*callsEach - quota}, fates)

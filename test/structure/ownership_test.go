@@ -33,7 +33,7 @@ var tablesOf = map[string]string{
 		"provisioned_people suspended_group_members " +
 		"signing_keys browser_sessions sign_in_links familiar_networks openid_identities openid_attempts claimed_teams " +
 		"pairings pairing_clients client_documents pairing_assertions pairing_requests pairing_access_tokens pairing_refresh_tokens",
-	"audit":  "unsettled_records usage_sums export_pages audit_records call_outcomes call_detections calls",
+	"audit":  "admitted_calls unsettled_records usage_sums export_pages audit_records call_outcomes call_detections calls",
 	"events": "outbox commands events",
 	"infra":  "attempts idempotent_requests goose_db_version",
 }

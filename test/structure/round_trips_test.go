@@ -80,9 +80,9 @@ func TestACallToAStatelessServerMakesOneStatement(t *testing.T) {
 			call(client)
 		}
 
-		// Outcomes, uses and counts of unreached calls are stored later, many to a statement.
+		// Indexing, outcomes, uses and counts of unreached calls come later, for many calls in one statement.
 		made := slices.DeleteFunc(recorded.take(), func(s statement) bool {
-			return strings.Contains(s.sql, "call_outcomes") || strings.Contains(s.sql, "personal_uses") || strings.Contains(s.sql, "unreached_calls")
+			return slices.ContainsFunc([]string{"index_calls", "call_outcomes", "personal_uses", "unreached_calls"}, func(later string) bool { return strings.Contains(s.sql, later) })
 		})
 		assert.Len(t, made, len(clients), name)
 	}

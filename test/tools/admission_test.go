@@ -108,7 +108,7 @@ func TestEveryCallIsAuditedBeforeItIsSent(t *testing.T) {
 	testkit.Eventually(t, func() bool { return strings.Join(trail().Texts("items.#.outcome"), " ") == "denied ok ok" }, "the outcomes")
 	require.NotContains(t, string(trail().Body), "an argument")
 
-	d.Exec(`ALTER TABLE audit_records ADD CHECK (false) NOT VALID`)
+	d.Exec(`ALTER TABLE admitted_calls ADD CHECK (false) NOT VALID`)
 	require.False(t, d.Owner.CallTool("docs_echo", JSON{}).Ran())
 	require.Len(t, server.Calls("tools/call"), 2)
 }

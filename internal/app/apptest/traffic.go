@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"patchbay/internal/audit"
+	"patchbay/internal/domain"
 	"patchbay/internal/testkit/fakemcp"
 )
 
@@ -110,6 +111,12 @@ func (d *Deployment) SeedTraffic(admin Client, options TrafficOptions) Traffic {
 	d.SumUsage()
 	s.Calls = len(s.records)
 	return s.Traffic
+}
+
+// IndexCalls puts the records of the calls so far into audit_records, for a test that reads the table itself.
+func (d *Deployment) IndexCalls() {
+	d.tb.Helper()
+	require.NoError(d.tb, audit.IndexCalls(d.tb.Context(), d.Pool, domain.AuditID{}))
 }
 
 // SumUsage has usage take in the records that are stored, without a wait for the worker's schedule.

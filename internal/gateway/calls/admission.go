@@ -76,15 +76,15 @@ func (s *Service) confirm(access *Access) error {
 	return s.admit(admission{access: access}, domain.AuditID{})
 }
 
-// checkCalls reads the epochs of the batch's subjects ($19). held has the number of each request whose stamp ($20, unless $21)
-// and account ($22 to $24) are current.
+// checkCalls reads the epochs of the batch's subjects ($20). held has the number of each request whose stamp ($21, unless $22)
+// and account ($23 to $25) are current.
 var checkCalls = `WITH checked AS MATERIALIZED (
 	SELECT subjects, epochs, ARRAY(
 		SELECT number FROM ` + audit.CallNumbers + `
-		WHERE (($21::boolean[])[number] OR ($20::bigint[])[4 * number - 3 : 4 * number] = ` + epochs.StampIn(audit.CallOrganization, audit.CallUser, audit.CallRun) + `)
-		  AND (($22::uuid[])[number] IS NULL OR (
-			SELECT generation = ($23::bigint[])[number] AND token_id IS NOT DISTINCT FROM ($24::uuid[])[number] FROM accounts WHERE id = ($22::uuid[])[number]))) AS held
-	FROM (` + epochs.Query("$19") + `) stored)`
+		WHERE (($22::boolean[])[number] OR ($21::bigint[])[4 * number - 3 : 4 * number] = ` + epochs.StampIn(audit.CallOrganization, audit.CallUser, audit.CallRun) + `)
+		  AND (($23::uuid[])[number] IS NULL OR (
+			SELECT generation = ($24::bigint[])[number] AND token_id IS NOT DISTINCT FROM ($25::uuid[])[number] FROM accounts WHERE id = ($23::uuid[])[number]))) AS held
+	FROM (` + epochs.Query("$20") + `) stored)`
 
 // selectChecked leaves out the epochs unless a request doesn't hold, since nothing else needs them.
 const selectChecked = `SELECT held, CASE WHEN cardinality(held) < cardinality($1) THEN subjects END, CASE WHEN cardinality(held) < cardinality($1) THEN epochs END`
@@ -92,7 +92,7 @@ const selectChecked = `SELECT held, CASE WHEN cardinality(held) < cardinality($1
 // A batch in which no call is under a quota has the plainer statement.
 var (
 	admitStatement         = checkCalls + `, written AS (` + audit.InsertCalls(`(SELECT held FROM checked)`) + `) ` + selectChecked + ` FROM checked`
-	admitAndCountStatement = checkCalls + `, refused AS MATERIALIZED (` + quotas.Count(25, `(SELECT held FROM checked)`) + `),
+	admitAndCountStatement = checkCalls + `, refused AS MATERIALIZED (` + quotas.Count(26, `(SELECT held FROM checked)`) + `),
 		written AS (` + audit.InsertCalls(`ARRAY(SELECT number FROM checked, unnest(held) number WHERE number <> ALL(ARRAY(SELECT number FROM refused)))`) + `)
 		` + selectChecked + `, ARRAY(SELECT place FROM refused), now() FROM checked`
 )
@@ -123,7 +123,8 @@ func (s *Service) admitAll(ctx context.Context, requests []admissionRequest) (re
 	} else {
 		err = s.Pool.QueryRow(ctx, admitAndCountStatement, append(args, claims.Args()...)...).Scan(&held, &subjects, &current, &full, &at)
 	}
-	if err != nil {
+	// A statement that reports an error may still have committed.
+	if s.outcomes.Admitted(records); err != nil {
 		return nil, err
 	}
 	results = make([]admissionResult, len(requests))

@@ -48,6 +48,10 @@ func taskBinding(id, owner domain.AnyID) keyring.Binding {
 func (f *forwarding) storeTask(ctx context.Context, own string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), databaseTimeout)
 	defer cancel()
+	// From now on any process may write the task's end into the record.
+	if err := audit.IndexCalls(ctx, f.Pool, f.record); err != nil {
+		return err
+	}
 	id, owner := f.taskRow(own), f.key.Owner.ID()
 	lost, err := postgres.Column[domain.AuditID](ctx, f.Pool, `
 		WITH stored AS (

@@ -76,6 +76,23 @@ func TestTimeLimit(t *testing.T) {
 	}
 }
 
+func TestTheEarlierOfTheRequestsDeadlineAndTheTimeLimitHolds(t *testing.T) {
+	t.Parallel()
+	const soon, never = 100 * time.Millisecond, time.Hour
+	for scheme, port := range ports {
+		n := newNetwork(t)
+		n.serve(publicIP+port, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+		for own, limit := range map[time.Duration]time.Duration{soon: never, never: soon} {
+			ctx, cancel := context.WithTimeout(t.Context(), own)
+			request, err := http.NewRequestWithContext(ctx, http.MethodGet, origin(scheme).String(), nil)
+			require.NoError(t, err)
+			_, err = n.client(egress.Policy{Timeout: limit}).Do(request) //nolint:bodyclose // There is no reply.
+			requireFailure(t, domain.FailureTimeout, err)
+			cancel()
+		}
+	}
+}
+
 func TestRedirectsShareOneTimeLimit(t *testing.T) {
 	t.Parallel()
 	n := newNetwork(t)
