@@ -74,6 +74,13 @@ func (o *Outcomes) Admitted(calls *Calls) {
 	})
 }
 
+// IndexNow returns once a record is indexed. Callers take turns, so that many of them leave the pool to admissions.
+func (o *Outcomes) IndexNow(ctx context.Context, record domain.AuditID) error {
+	o.flushing.Lock()
+	defer o.flushing.Unlock()
+	return IndexCalls(ctx, o.pool, record)
+}
+
 // Add stores how a call ended, shortly.
 func (o *Outcomes) Add(record domain.AuditID, ending Ending) {
 	o.endings.Add(func(e *endings) {

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -61,10 +62,8 @@ func SettleInBulk(ctx context.Context, pool *pgxpool.Pool) error {
 const needsSettling = `(u.outcome IS NULL OR u.export_at <= now() OR (SELECT true FROM call_outcomes o WHERE o.id = u.id))`
 
 func settle(ctx context.Context, pool *pgxpool.Pool, batch int) error {
-	// A process that died may have left some.
-	if err := IndexCalls(ctx, pool, domain.AuditID{}); err != nil {
-		return err
-	}
+	// A process that died may have left records to index. If that fails, the others can still be settled.
+	unindexed := IndexCalls(ctx, pool, domain.AuditID{})
 	var more bool
 	err := pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM unsettled_records u WHERE `+needsSettling+`)`).Scan(&more)
 	for after := [16]byte{}; more && err == nil; {
@@ -79,7 +78,7 @@ func settle(ctx context.Context, pool *pgxpool.Pool, batch int) error {
 			after = taken[batch-1].id
 		}
 	}
-	return err
+	return errors.Join(unindexed, err)
 }
 
 // takeUnsettled deletes the rows that it returns, so a correction of one of them waits for this transaction.

@@ -82,6 +82,8 @@ func TestCallsGoOnWhileTheirRecordsCannotBeIndexed(t *testing.T) {
 	d.Owner.CallTool("wiki_echo", apptest.JSON{})
 	testkit.Eventually(t, func() bool { return d.Count(`SELECT count(*) FROM call_outcomes`) == 1 }, "the call's end")
 	assert.NotEqual(t, http.StatusOK, d.Owner.Get("/calls").Status, "a log that lacks a call is not shown")
+	require.Error(t, audit.Settle(t.Context(), d.Pool))
+	assert.Zero(t, d.Count(`SELECT count(*) FROM unsettled_records`), "the other records are settled all the same")
 	var admitted time.Time
 	require.NoError(t, d.Pool.QueryRow(t.Context(), `SELECT at FROM admitted_calls`).Scan(&admitted))
 	d.Exec(`ALTER TABLE audit_records DROP CONSTRAINT closed`)

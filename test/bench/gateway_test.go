@@ -15,6 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"patchbay/internal/app/apptest"
+	"patchbay/internal/audit"
+	"patchbay/internal/domain"
 	"patchbay/internal/testkit"
 	"patchbay/internal/testkit/fakemcp"
 	"patchbay/internal/testkit/programs"
@@ -174,6 +176,7 @@ func BenchmarkGateway(b *testing.B) {
 			})
 		}
 	}
+	require.NoError(b, audit.IndexCalls(b.Context(), cluster.Pool, domain.AuditID{}))
 	require.GreaterOrEqual(b, cluster.Count(`SELECT count(*) FROM audit_records WHERE action = 'tool.called'`), calls)
 	figures.reportMedians(b)
 }

@@ -33,7 +33,7 @@ func TestNoFilterOfTheAuditTrailReadsOtherPeoplesRecords(t *testing.T) {
 		"a pairing":        {admin, audit.Filter{PairingID: domain.NewID[domain.PairingID]()}},
 		"a target":         {admin, audit.Filter{TargetID: domain.NewID[domain.AnyID]()}},
 	} {
-		query, args, err := reading.Query(reading.Caller, domain.PageRequest{Limit: 20})
+		query, args, err := audit.NewTrail(d.Pool).Query(t.Context(), reading.Caller, reading.Filter, domain.PageRequest{Limit: 20})
 		require.NoError(t, err)
 		var plan string
 		require.NoError(t, d.Pool.QueryRow(t.Context(), `EXPLAIN (ANALYZE, FORMAT JSON) `+query, args).Scan(&plan))

@@ -49,7 +49,7 @@ func (f *forwarding) storeTask(ctx context.Context, own string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), databaseTimeout)
 	defer cancel()
 	// From now on any process may write the task's end into the record.
-	if err := audit.IndexCalls(ctx, f.Pool, f.record); err != nil {
+	if err := f.outcomes.IndexNow(ctx, f.record); err != nil {
 		return err
 	}
 	id, owner := f.taskRow(own), f.key.Owner.ID()
