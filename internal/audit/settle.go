@@ -96,7 +96,7 @@ func takeUnsettled(ctx context.Context, tx pgx.Tx, after [16]byte, batch int) ([
 			WHERE id = ANY(ARRAY(SELECT id FROM unsettled_records u WHERE id > $1 AND `+needsSettling+` ORDER BY id LIMIT $2))
 			RETURNING id, outcome, duration_ms, exported)
 		SELECT id, coalesce(outcome, ''), duration_ms, exported FROM taken ORDER BY id`, after, batch)
-	var taken []unsettledRecord
+	taken := make([]unsettledRecord, 0, min(batch, settleBatch))
 	var r unsettledRecord
 	_, err := pgx.ForEachRow(rows, []any{&r.id, (*string)(&r.counted.outcome), &r.counted.duration, &r.exported}, func() error {
 		taken = append(taken, r)

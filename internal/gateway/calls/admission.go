@@ -114,9 +114,10 @@ func (s *Service) admitAll(ctx context.Context, requests []admissionRequest) (re
 		stamps, unchecked[i] = append(stamps, request.access.stamp[:]...), request.access.unchecked
 		accounts[i], generations[i], tokens[i] = postgres.UUID(account.AccountID), account.Generation, postgres.UUID(account.TokenID)
 	}
-	var held, full []int
-	var subjects [][16]byte
-	var current []int64
+	// pgx finds its way to a FlatArray without reflection.
+	var held, full pgtype.FlatArray[int]
+	var subjects pgtype.FlatArray[[16]byte]
+	var current pgtype.FlatArray[int64]
 	var at time.Time
 	if args := append(records.Args(), wanted.Arg(), stamps, unchecked, accounts, generations, tokens); claims.Empty() {
 		err = s.Pool.QueryRow(ctx, admitStatement, args...).Scan(&held, &subjects, &current)

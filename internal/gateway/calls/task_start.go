@@ -38,7 +38,7 @@ func (f *forwarding) chooseTaskMode(call *mcpclient.Call) taskMode {
 	if modernServer && f.from.Modern {
 		return clientFollows
 	}
-	if !f.from.Modern && !f.wholeResult && rawjson.Get(call.Params, "task") != nil {
+	if !f.from.Modern && !f.wholeResult && mayHaveKey(call.Params, "task") && rawjson.Get(call.Params, "task") != nil {
 		if modernServer {
 			call.Params = rawjson.Remove(call.Params, "task")
 			f.declareTasks()

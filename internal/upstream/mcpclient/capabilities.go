@@ -23,6 +23,9 @@ var allCapabilities = json.RawMessage(`{"elicitation":{"form":{},"url":{}},"samp
 
 // Relayable is the part of a client's capabilities that Patchbay can relay and that a connection's features allow.
 func Relayable(capabilities json.RawMessage, features []domain.ClientFeature) json.RawMessage {
+	if len(capabilities) <= len(rawjson.EmptyObject) {
+		return rawjson.EmptyObject
+	}
 	allowed := func(name string) bool { return slices.Contains(features, domain.ClientFeature(name)) }
 	var kept rawjson.Object
 	for name, value := range rawjson.Members(capabilities) {
