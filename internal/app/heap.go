@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-const heapFloor = 32 << 20
+const heapFloor = 64 << 20
 
 // ballast is never written, so it takes no real memory, but the collector counts it as live.
 var ballast []byte
