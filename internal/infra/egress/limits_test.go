@@ -86,7 +86,7 @@ func TestTheEarlierOfTheRequestsDeadlineAndTheTimeLimitHolds(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), own)
 			request, err := http.NewRequestWithContext(ctx, http.MethodGet, origin(scheme).String(), nil)
 			require.NoError(t, err)
-			_, err = n.client(egress.Policy{Timeout: limit}).Do(request) //nolint:bodyclose // There is no reply.
+			_, err = n.client(egress.Policy{Timeout: limit}).Do(request)
 			requireFailure(t, domain.FailureTimeout, err)
 			cancel()
 		}
