@@ -53,6 +53,8 @@ func Migrate(ctx context.Context, pool *pgxpool.Pool) error {
 	if _, err := queue.Migrate(ctx, rivermigrate.DirectionUp, nil); err != nil {
 		return fmt.Errorf("migrate the job queue: %w", err)
 	}
+	// Connections that are older than the schema don't know its types.
+	defer pool.Reset()
 	return withMigrations(pool, func(provider *goose.Provider) error {
 		if _, err := provider.Up(ctx); err != nil {
 			return fmt.Errorf("migrate the schema: %w", err)

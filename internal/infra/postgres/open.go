@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"patchbay/internal/domain"
@@ -36,8 +37,10 @@ func Open(ctx context.Context, url domain.Secret) (*pgxpool.Pool, error) {
 	}
 	config.PingTimeout = pingTime
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, limitIdleTransactions+"; "+noJIT)
-		return err
+		if _, err := conn.Exec(ctx, limitIdleTransactions+"; "+noJIT); err != nil {
+			return err
+		}
+		return registerSealed(ctx, conn)
 	}
 	pool, err := newPool(ctx, config, &limits{fullAt: new(atomic.Int64)})
 	if err != nil {
@@ -48,6 +51,17 @@ func Open(ctx context.Context, url domain.Secret) (*pgxpool.Pool, error) {
 		return nil, fmt.Errorf("PATCHBAY_DATABASE_URL: %s", strings.Join(strings.Fields(err.Error()), " "))
 	}
 	return pool, nil
+}
+
+// registerSealed tells pgx that the schema's type for sealed values is bytea. It would
+// otherwise send them as hex text, which takes eight times their size in memory.
+func registerSealed(ctx context.Context, conn *pgx.Conn) error {
+	var oid pgtype.Uint32
+	err := conn.QueryRow(ctx, `SELECT to_regtype('sealed')::oid`, pgx.QueryExecModeSimpleProtocol).Scan(&oid)
+	if oid.Valid {
+		conn.TypeMap().RegisterType(&pgtype.Type{Name: "sealed", OID: oid.Uint32, Codec: pgtype.ByteaCodec{}})
+	}
+	return err
 }
 
 func newPool(ctx context.Context, config *pgxpool.Config, tracer *limits) (pool *pgxpool.Pool, err error) {
