@@ -60,16 +60,20 @@ func TestDeliveries(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
 	trigger := w.Owner.Post("/triggers", JSON{"portal": "generic"}).Want(http.StatusCreated)
-	body := sized(25*MiB, `{"items":[`, "{},", `0],"type":"large"}`)
-	var signed []string
-	for name, values := range testkit.StandardWebhookHeader(t, trigger.Text("secret"), "one", time.Now(), []byte(body)) {
-		signed = append(signed, name+": "+values[0])
+	for id, body := range map[string]string{
+		"items":  sized(25*MiB, `{"items":[`, "{},", `0],"type":"large"}`),
+		"fields": numbered(25*MiB, `{`, `"%x":0,`, `"type":"large"}`),
+	} {
+		var signed []string
+		for name, values := range testkit.StandardWebhookHeader(t, trigger.Text("secret"), id, time.Now(), []byte(body)) {
+			signed = append(signed, name+": "+values[0])
+		}
+		hook := route{w.Owner.As(""), http.MethodPost, "/hooks/" + trigger.Text("id"), mediaJSON, signed}
+		hook.want(t, strings.NewReader(body), http.StatusOK, "fired")
+		stored := w.Owner.Get("/triggers/" + trigger.Text("id") + "/deliveries/" + id)
+		require.Equal(t, "large", stored.Text("payload.type"))
+		hook.refusesPast(t, 25*MiB, `{"type":"`, `"}`, http.StatusRequestEntityTooLarge, "25 MiB at most")
 	}
-	hook := route{w.Owner.As(""), http.MethodPost, "/hooks/" + trigger.Text("id"), mediaJSON, signed}
-	hook.want(t, strings.NewReader(body), http.StatusOK, "fired")
-	stored := w.Owner.Get("/triggers/" + trigger.Text("id") + "/deliveries/one")
-	require.Equal(t, "large", stored.Text("payload.type"))
-	hook.refusesPast(t, 25*MiB, `{"type":"`, `"}`, http.StatusRequestEntityTooLarge, "25 MiB at most")
 }
 
 func TestImports(t *testing.T) {

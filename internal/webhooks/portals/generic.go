@@ -29,5 +29,9 @@ func (GenericPortal) Verify(header http.Header, body []byte, secret domain.Secre
 	if err != nil || webhook.Verify(body, header) != nil {
 		return Delivery{}, domain.Unauthenticated("The webhook-signature header is missing or wrong, or webhook-timestamp is more than five minutes off.").WithCode("bad_signature")
 	}
-	return Delivery{ID: header.Get(standardwebhooks.HeaderWebhookID), Event: label(body, "type"), Action: label(body, "action"), Payload: body}.checked()
+	payload, err := payloadOf(body)
+	if err != nil {
+		return Delivery{}, err
+	}
+	return Delivery{ID: header.Get(standardwebhooks.HeaderWebhookID), Event: label(payload, "type"), Action: label(payload, "action"), Payload: payload}.checked()
 }

@@ -60,7 +60,11 @@ func (*GitHubPortal) Verify(header http.Header, body []byte, secret domain.Secre
 	default:
 		return Delivery{}, domain.Invalid("headers", "The Content-Type must be application/json or application/x-www-form-urlencoded.")
 	}
-	return Delivery{ID: id, Event: event, Action: label(body, "action"), Payload: body, Ping: event == "ping"}.checked()
+	payload, err := payloadOf(body)
+	if err != nil {
+		return Delivery{}, err
+	}
+	return Delivery{ID: id, Event: event, Action: label(payload, "action"), Payload: payload, Ping: event == "ping"}.checked()
 }
 
 // githubClient calls the API with one token. The library remembers rate limits per client, so none is shared.

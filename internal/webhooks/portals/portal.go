@@ -14,6 +14,7 @@ import (
 
 	"patchbay/internal/domain"
 	"patchbay/internal/infra/egress"
+	"patchbay/internal/infra/rawjson"
 )
 
 // Name identifies a portal.
@@ -121,23 +122,24 @@ type Repository struct {
 	Private  bool   `json:"private"`
 }
 
-// label reads a top-level string of a payload. Payloads are the sender's, so any other shape has none.
-func label(payload []byte, name string) (text string) {
-	var fields map[string]json.RawMessage
-	_ = json.Unmarshal(payload, &fields)
-	_ = json.Unmarshal(fields[name], &text)
-	return text
+// payloadOf refuses a body that can't be stored.
+func payloadOf(body []byte) (json.RawMessage, error) {
+	if !utf8.Valid(body) || !json.Valid(body) {
+		return nil, domain.Invalid("body", "The payload must be JSON in UTF-8.")
+	}
+	return bytes.TrimSpace(body), nil
 }
 
-// checked refuses a delivery that can't be stored or put in an event.
+// label reads a top-level string of a payload without copying the rest. Payloads are the sender's, so any other shape has none.
+func label(payload json.RawMessage, name string) string {
+	return rawjson.Text(rawjson.Get(payload, name))
+}
+
+// checked refuses a delivery that can't be put in an event.
 func (d Delivery) checked() (Delivery, error) {
-	if !utf8.Valid(d.Payload) || !json.Valid(d.Payload) {
-		return Delivery{}, domain.Invalid("body", "The payload must be JSON in UTF-8.")
-	}
 	if !d.hasPlainLabels() {
 		return Delivery{}, domain.Invalid("body", "A delivery's id, event and action must each be plain text of at most 256 bytes.")
 	}
-	d.Payload = bytes.TrimSpace(d.Payload)
 	return d, nil
 }
 
