@@ -71,7 +71,7 @@ func Start(ctx context.Context, options Options) (*App, error) {
 func (a *App) start(ctx context.Context, options Options) error {
 	var public net.Listener
 	if options.Roles.API {
-		raiseHeapFloor()
+		collectLessOften()
 		var err error
 		if public, err = a.listen(ctx, "PATCHBAY_LISTEN", options.Settings.Listen); err != nil {
 			return err

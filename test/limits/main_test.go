@@ -78,5 +78,6 @@ func TestTheCapKillsAProcessThatPassesIt(t *testing.T) {
 	_, err := stream(t, w.OwnerAt(api), http.MethodPost, "/mcp", mediaJSON, endless(`{"a":"`, "x"))
 	require.Error(t, err)
 	require.NotZero(t, api.Wait())
-	require.Regexp(t, "out of memory|cannot allocate memory", api.Stderr())
+	// What meets the cap is the heap, or the stack of a new thread.
+	require.Regexp(t, "out of memory|cannot allocate memory|pthread_create failed", api.Stderr())
 }

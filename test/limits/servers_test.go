@@ -171,3 +171,19 @@ func TestGatewayCalls(t *testing.T) {
 		t.Run(name, func(t *testing.T) { refused(t, flood) })
 	}
 }
+
+func TestAnApprovedCallKeepsTheLargestReply(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	connection := connect(t, w.Owner, answering(t, "tools/call", sending(mediaJSON, "", func(start string) io.Reader {
+		return strings.NewReader(sized(32*MiB, start+`{"content":[{"type":"text","text":"`, "x", `"}]}}`))
+	})))
+	w.Owner.Create("/tool-rules", JSON{"connection_id": connection.Text("id"), "tool": "echo", "effect": "ask"})
+	asker := w.Owner.Pair(JSON{})
+	approval := asker.CallTool(connection.Text("name")+"_echo", JSON{}).Text(`result._meta.patchbay/approval.approval_id`)
+	w.Owner.Post("/approvals/"+approval+"/approve", nil).Want(http.StatusOK)
+	for _, reply := range []string{"the server's reply", "the stored one"} {
+		resumed := asker.CallTool("patchbay_resume", JSON{"approval_id": approval})
+		require.Greater(t, len(resumed.Text("result.content.0.text")), 32*MiB-KiB, reply)
+	}
+}
