@@ -36,7 +36,7 @@ func TestGarbageHasAFloorThatAddsNothingToALargeHeap(t *testing.T) {
 			// The runtime keeps a few percent of a limit in reserve.
 			return math.Abs(float64(goal[0].Value.Uint64())/mib/tc.goal-1) < 0.08
 		}, tc.name)
-		require.LessOrEqual(t, debug.SetMemoryLimit(-1), int64(ceiling*mib))
+		require.Equal(t, int64(ceiling*mib), debug.SetMemoryLimit(-1), "the limit is the operator's alone")
 		runtime.KeepAlive(held)
 	}
 }
