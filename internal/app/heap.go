@@ -30,6 +30,7 @@ var collectLessOften = sync.OnceFunc(func() {
 type garbage struct{ _ *byte }
 
 // paceCollector allows as much garbage as Go's default does, or leastGarbage if that is more. It runs again after each collection.
+// For the moment in between, a heap that has just grown has too high a goal. The memory budget bounds what comes in meanwhile.
 func paceCollector(g *garbage) {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}}
 	metrics.Read(samples)
