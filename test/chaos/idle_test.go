@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"patchbay/internal/app/apptest"
+	"patchbay/internal/testkit"
 )
 
 // usage is what a process holds.
@@ -39,6 +40,10 @@ func (r *run) usageOf(process *replica) usage {
 
 // idleLevels measures each program before any work. The busier of its processes counts, because one worker leads the others.
 func (r *run) idleLevels() map[*replica]usage {
+	// A worker is ready before the election is over, and starts the leader's goroutines only then.
+	testkit.EventuallyWithin(r.t, patience, func() bool {
+		return r.count(`SELECT count(*) FROM river_leader WHERE elected_at < now() - interval '2 seconds'`) > 0
+	}, "a worker to have taken the lead")
 	levels := map[*replica]usage{}
 	for _, pair := range [][]*replica{r.apis, r.workers} {
 		a, b := r.usageOf(pair[0]), r.usageOf(pair[1])
