@@ -163,7 +163,7 @@ func assemble(options Options, pool, callPool *pgxpool.Pool, bus *events.Bus, tr
 	relayed := relay.New(callPool, bus, options.Ring)
 	p.upstream = upstreamsessions.New(upstreamsessions.Options{
 		Pool: pool, CallPool: callPool, Bus: bus, Ring: options.Ring, Tokens: p.grants, Probes: p.probes, Relay: relayed, Client: client, Memory: p.memory,
-		Logger: options.Logger, Progress: p.loops, MaxReplyBytes: int64(settings.GatewayMaxReplyBytes),
+		Logger: options.Logger, Progress: p.loops, MaxReplyBytes: int64(settings.GatewayMaxReplyBytes), ProbeTimeout: settings.ProbeTimeout,
 	})
 	p.calls = calls.New(calls.Options{
 		Pool: callPool, ListPool: pool, Identity: identity.New(identity.Options{Pool: callPool}), Runs: runs.New(runs.Options{Pool: callPool}),

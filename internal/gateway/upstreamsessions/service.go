@@ -43,6 +43,7 @@ type Options struct {
 	Progress       *progress.Loops
 
 	MaxReplyBytes int64
+	ProbeTimeout  time.Duration
 }
 
 // Service is the keeper of its pool's sessions.
@@ -72,7 +73,9 @@ func New(options Options) *Service {
 	s := &Service{Options: options, streams: map[domain.AnyID]*stream{}, relistings: map[domain.AnyID]*relisting{}, watches: map[watchKey]*listWatch{}, floods: newFloodLimits()}
 	s.replica.id, s.replica.pool, s.replica.callPool = domain.AnyID(uuid.New()), options.Pool, options.CallPool
 	s.running, s.stop = context.WithCancel(context.Background())
-	s.Sessions = mcpclient.NewPool(options.Client, mcpclient.PoolOptions{MaxReplyBytes: options.MaxReplyBytes, Memory: options.Memory, Keeper: s, ListChanged: s.requestProbe})
+	s.Sessions = mcpclient.NewPool(options.Client, mcpclient.PoolOptions{
+		MaxReplyBytes: options.MaxReplyBytes, ProbeTimeout: options.ProbeTimeout, Memory: options.Memory, Keeper: s, ListChanged: s.requestProbe,
+	})
 	return s
 }
 

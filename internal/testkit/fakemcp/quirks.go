@@ -76,7 +76,7 @@ func (x exchange) misbehave(ctx context.Context) bool {
 	case EndlessEvent:
 		x.flood(ctx, "text/event-stream", "data: ", "x")
 	case EndlessNotifications:
-		// Under the race detector, a busy machine takes longer than a handshake may to read up to the size limit in short ones.
+		// They are long, because short ones take many times as long to read up to the size limit.
 		x.flood(ctx, "text/event-stream", "", event(strings.Replace(notification, ServerText, strings.Repeat(ServerText, 200), 1)))
 	default:
 		return x.Method == "server/discover" && x.mishandleDiscover(ctx)

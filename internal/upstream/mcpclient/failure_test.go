@@ -27,10 +27,6 @@ func TestMisbehaviourCostsOneFailedProbe(t *testing.T) {
 		"sign-in page":             {fakemcp.Options{Quirk: fakemcp.SignInPage}, domain.FailureNotMCP},
 		"bot challenge":            {fakemcp.Options{Quirk: fakemcp.BotChallenge}, domain.FailureForbidden},
 		"garbage":                  {fakemcp.Options{Quirk: fakemcp.Garbage}, domain.FailureNotMCP},
-		"endless body":             {fakemcp.Options{Quirk: fakemcp.EndlessBody}, domain.FailureTooLarge},
-		"endless event":            {fakemcp.Options{Quirk: fakemcp.EndlessEvent}, domain.FailureTooLarge},
-		"endless notifications":    {fakemcp.Options{Quirk: fakemcp.EndlessNotifications}, domain.FailureTooLarge},
-		"endless pages":            {fakemcp.Options{Quirk: fakemcp.EndlessPages}, domain.FailureTooLarge},
 		"no list":                  {listing(`"result":{"Tools":[]}`), domain.FailureInvalidTools},
 		"not a list":               {listing(`"result":{"tools":"` + fakemcp.ServerText + `"}`), domain.FailureInvalidTools},
 		"not a cursor":             {listing(`"result":{"tools":[],"nextCursor":{}}`), domain.FailureInvalidTools},
@@ -42,6 +38,15 @@ func TestMisbehaviourCostsOneFailedProbe(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			probeFails(t, at(fakemcp.Start(t, test.options).URL), test.code)
+		})
+	}
+}
+
+// Not parallel, since reading up to a limit keeps a core busy and would starve tests that have time limits.
+func TestAnEndlessReplyFailsAProbeAsTooLarge(t *testing.T) {
+	for _, quirk := range []fakemcp.Quirk{fakemcp.EndlessBody, fakemcp.EndlessEvent, fakemcp.EndlessNotifications, fakemcp.EndlessPages} {
+		t.Run(string(quirk), func(t *testing.T) {
+			probeFails(t, at(fakemcp.Start(t, fakemcp.Options{Quirk: quirk}).URL), domain.FailureTooLarge)
 		})
 	}
 }

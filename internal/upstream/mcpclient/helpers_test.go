@@ -34,7 +34,12 @@ func (noNames) LookupNetIP(context.Context, string, string) ([]netip.Addr, error
 
 func clientAllowing(t testing.TB, allowed string) *mcpclient.Client {
 	t.Helper()
-	options := egress.Options{Resolver: noNames{}, Dial: new(net.Dialer).DialContext}
+	return clientDialing(t, allowed, new(net.Dialer).DialContext)
+}
+
+func clientDialing(t testing.TB, allowed string, dial func(context.Context, string, string) (net.Conn, error)) *mcpclient.Client {
+	t.Helper()
+	options := egress.Options{Resolver: noNames{}, Dial: dial}
 	require.NoError(t, options.Allow.UnmarshalText([]byte(allowed)))
 	guard := egress.New(options, slog.New(slog.DiscardHandler))
 	t.Cleanup(guard.CloseIdleConnections)

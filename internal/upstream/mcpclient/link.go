@@ -15,8 +15,12 @@ import (
 	"patchbay/internal/infra/tracing"
 )
 
-// noticeTimeout bounds the request that ends a session.
-const noticeTimeout = 2 * time.Second
+const (
+	// noticeTimeout bounds the request that ends a session.
+	noticeTimeout = 2 * time.Second
+	// tellTimeout bounds a message that nobody waits for.
+	tellTimeout = 30 * time.Second
+)
 
 // link is the result of one handshake with a server. It doesn't change once negotiated.
 type link struct {
@@ -146,7 +150,7 @@ func (l *link) post(ctx context.Context, body []byte) (Reply, *Error) {
 
 // tell sends a message that only the server needs. A failure is left for it to notice.
 func (l *link) tell(ctx context.Context, body []byte) {
-	ctx, cancel := context.WithTimeout(ctx, maxProbeTime)
+	ctx, cancel := context.WithTimeout(ctx, tellTimeout)
 	defer cancel()
 	r := l.latest.Load().asserting(l.assertion)
 	if l.keeper != nil {

@@ -22,6 +22,9 @@ const (
 	defaultIdleTime      = 30 * time.Minute
 )
 
+// minHandshakeTime is how long a call waits for a handshake, unless probes may take longer.
+const minHandshakeTime = 30 * time.Second
+
 // PoolOptions configure a Pool. A limit that is zero has its default.
 type PoolOptions struct {
 	MaxReplyBytes int64
@@ -31,7 +34,9 @@ type PoolOptions struct {
 	MaxSessions, MaxPerPerson int
 	// IdleTime is how long an unused session stays in memory.
 	IdleTime time.Duration
-	Keeper   Keeper
+	// ProbeTimeout is the time limit of probes. A handshake that is quick enough for them is so for calls too.
+	ProbeTimeout time.Duration
+	Keeper       Keeper
 	// ListChanged is told when a server without sessions says that a list has changed. It must not block.
 	ListChanged func(domain.AccountID)
 }
@@ -111,7 +116,7 @@ func (p *Pool) acquire(key SessionKey, endpoint Endpoint) (*pooled, error) {
 	if !p.makeRoomFor(personOf(key)) {
 		return nil, r.fail(domain.FailureRateLimited, "was not called, because too many sessions are in use")
 	}
-	s := &pooled{Session: newSession(r, endpoint), poolKey: full, users: 1}
+	s := &pooled{Session: newSession(r, endpoint, max(minHandshakeTime, p.options.ProbeTimeout)), poolKey: full, users: 1}
 	if shared, known := p.stateless.Get(key.Account); known {
 		s.stateless = shared
 	} else {

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// maxProbeTime bounds a probe without a deadline, and a handshake that a request waits for.
-	maxProbeTime       = 30 * time.Second
+	// defaultProbeTime bounds a probe without a deadline.
+	defaultProbeTime   = 30 * time.Second
 	maxProblems        = 100
 	maxLabelBytes      = 128
 	maxCapabilityBytes = 64 << 10
@@ -27,7 +27,7 @@ const (
 func (c *Client) Probe(ctx context.Context, endpoint Endpoint) (Report, error) {
 	if _, limited := ctx.Deadline(); !limited {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, maxProbeTime)
+		ctx, cancel = context.WithTimeout(ctx, defaultProbeTime)
 		defer cancel()
 	}
 	session, err := c.Open(ctx, endpoint)
@@ -63,7 +63,7 @@ func (s *Session) list(ctx context.Context, l *link, memory *shares.Hold) (_ Rep
 	}
 
 	// The other lists can't fail the probe, so they mustn't use up its time either.
-	extras, cancelExtras := context.WithTimeout(ctx, shareOfTime(ctx, 2, maxProbeTime))
+	extras, cancelExtras := context.WithTimeout(ctx, shareOfTime(ctx, 2, maxRequestTime))
 	defer cancelExtras()
 	if !rawjson.Absent(offers.Prompts) {
 		report.Prompts = p.listExtra(extras, promptList)

@@ -127,8 +127,8 @@ func TestTheNumberOfToolsIsLimited(t *testing.T) {
 	probeFails(t, at(fakemcp.Start(t, fakemcp.Options{Tools: numbered(2001, ""), PageSize: 500}).URL), domain.FailureTooLarge)
 }
 
+// Not parallel, since it keeps a core busy.
 func TestTheSizeOfAListingIsLimited(t *testing.T) {
-	t.Parallel()
 	sized := func(size int) []json.RawMessage {
 		const start, end = `{"name":"big","inputSchema":{"type":"object"},"padding":"`, `"}`
 		return raws(start + strings.Repeat("x", size-len("["+start+end+"]")) + end)

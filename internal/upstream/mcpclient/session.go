@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"sync/atomic"
+	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
@@ -26,6 +27,8 @@ type Session struct {
 	// transport and revision are tried first when the session is opened.
 	transport domain.Transport
 	revision  Revision
+	// handshakeTime bounds the opening of a link, because a request's own deadline may be far off.
+	handshakeTime time.Duration
 	// stateless is set once the server is known to keep no sessions, which spares a look for a stored one.
 	stateless *atomic.Bool
 	// current is nil before the session is opened, and once it is closed.
@@ -50,8 +53,11 @@ func (t lock) take(ctx context.Context) bool {
 
 func (t lock) release() { <-t }
 
-func newSession(r *remote, endpoint Endpoint) *Session {
-	return &Session{remote: r, transport: endpoint.Transport, revision: endpoint.Revision, stateless: new(atomic.Bool), renewing: make(lock, 1)}
+func newSession(r *remote, endpoint Endpoint, handshakeTime time.Duration) *Session {
+	return &Session{
+		remote: r, transport: endpoint.Transport, revision: endpoint.Revision, handshakeTime: handshakeTime,
+		stateless: new(atomic.Bool), renewing: make(lock, 1),
+	}
 }
 
 // Open negotiates a transport and a revision within ctx, declaring all of the endpoint's features.
@@ -62,7 +68,7 @@ func (c *Client) Open(ctx context.Context, endpoint Endpoint) (*Session, error) 
 		return nil, failure
 	}
 	r.probeMemory = endpoint.Memory
-	s := newSession(r, endpoint)
+	s := newSession(r, endpoint, maxRequestTime)
 	if _, err := s.replace(ctx, r, nil, &Call{Capabilities: Relayable(allCapabilities, endpoint.Features)}); err != nil {
 		return nil, err
 	}
@@ -142,8 +148,7 @@ func (s *Session) withLink(ctx context.Context, r *remote, call *Call, action fu
 
 // replace opens the first link or replaces a dead one, unless another request already has.
 func (s *Session) replace(ctx context.Context, r *remote, dead *link, call *Call) (*link, error) {
-	// The request's own deadline may be far off.
-	ctx, cancel := context.WithTimeout(ctx, maxProbeTime)
+	ctx, cancel := context.WithTimeout(ctx, s.handshakeTime)
 	defer cancel()
 	if !s.renewing.take(ctx) {
 		return nil, s.broken(ctx, ctx.Err())

@@ -29,8 +29,8 @@ func streaming(opening, chunk string) func(http.ResponseWriter, fakemcp.Request)
 	}
 }
 
+// Not parallel, since it keeps a core busy.
 func TestAnSSEStreamThatFloodsOrEndsFailsTheProbe(t *testing.T) {
-	t.Parallel()
 	for chunk, code := range map[string]domain.FailureCode{
 		"": domain.FailureServerError,
 		": " + strings.Repeat("x", 4096) + "\n\n": domain.FailureTooLarge,
