@@ -24,6 +24,8 @@ const (
 	streamable  = domain.TransportStreamableHTTP
 	sse         = domain.TransportSSE
 	legacy      = fakemcp.Revision20251125
+	// probeTime is long, because under the race detector a busy machine takes long to read up to a size limit.
+	probeTime = 3 * time.Minute
 )
 
 type noNames struct{}
@@ -64,7 +66,7 @@ func within(t *testing.T, limit time.Duration) context.Context {
 
 func probe(t *testing.T, endpoint mcpclient.Endpoint) mcpclient.Report {
 	t.Helper()
-	report, err := newClient(t).Probe(t.Context(), endpoint)
+	report, err := newClient(t).Probe(within(t, probeTime), endpoint)
 	require.NoError(t, err)
 	return report
 }
@@ -76,8 +78,7 @@ func probeFake(t *testing.T, options fakemcp.Options) mcpclient.Report {
 
 func probeFails(t *testing.T, endpoint mcpclient.Endpoint, code domain.FailureCode) details {
 	t.Helper()
-	// Under the race detector, a busy machine takes long to read up to a size limit.
-	_, err := newClient(t).Probe(within(t, 3*time.Minute), endpoint)
+	_, err := newClient(t).Probe(within(t, probeTime), endpoint)
 	return requireFailure(t, err, code)
 }
 
