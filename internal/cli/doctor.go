@@ -69,7 +69,7 @@ func (inv *invocation) examine(ctx context.Context) []Finding {
 		findings = append(findings, inv.local.Examine(ctx, settings)...)
 	}
 	// The API's report is left out for services that were checked directly.
-	for _, finding := range inv.examineAPI(ctx) {
+	for _, finding := range inv.examineAPI(ctx, settings.ProbeTimeout) {
 		if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Check == finding.Check && (finding.OK || !f.OK) }) {
 			findings = append(findings, finding)
 		}
@@ -77,7 +77,7 @@ func (inv *invocation) examine(ctx context.Context) []Finding {
 	return findings
 }
 
-func (inv *invocation) examineAPI(ctx context.Context) []Finding {
+func (inv *invocation) examineAPI(ctx context.Context, probeTimeout time.Duration) []Finding {
 	api, err := inv.client(ctx)
 	if err != nil {
 		return []Finding{failedWith("API", err)}
@@ -95,7 +95,7 @@ func (inv *invocation) examineAPI(ctx context.Context) []Finding {
 	if err != nil {
 		return append(findings, failedWith("Sign-in", err))
 	}
-	return append(findings, Passed("Sign-in", "You are signed in as "+me.Name+"."), examineChecks(ctx, api))
+	return append(findings, Passed("Sign-in", "You are signed in as "+me.Name+"."), examineChecks(ctx, api, probeTimeout))
 }
 
 func failedWith(check string, err error) Finding {
@@ -113,7 +113,7 @@ func reached(service string, reachable bool, setting string) Finding {
 }
 
 // examineChecks looks for a connection that was never checked, which is the API's only sign of a missing worker.
-func examineChecks(ctx context.Context, api *client) Finding {
+func examineChecks(ctx context.Context, api *client, probeTimeout time.Duration) Finding {
 	all, err := api.connections(ctx, nil)
 	if err != nil {
 		return failedWith("Worker", err)
@@ -121,8 +121,9 @@ func examineChecks(ctx context.Context, api *client) Finding {
 	for _, c := range all {
 		// A stdio connection is never probed, and a per-user one only for members who have a credential.
 		probed := c.IsEnabled && c.Transport != domain.TransportStdio && c.CredentialMode == connections.ModeShared
-		if probed && c.LastStatus == nil && time.Since(c.UpdatedAt) > maxFirstCheckAge {
-			return Failed("Worker", fmt.Sprintf("%s was saved %s and has not been checked.", c.Name, ago(c.UpdatedAt)), "Start patchbay-worker, and check that it reaches NATS.")
+		if probed && c.LastStatus == nil && time.Since(c.UpdatedAt) > max(maxFirstCheckAge, 2*probeTimeout) {
+			return Failed("Worker", fmt.Sprintf("%s was saved %s and has not been checked.", c.Name, ago(c.UpdatedAt)),
+				"Start patchbay-worker, and check that it reaches NATS. If it has a longer PATCHBAY_PROBE_TIMEOUT than this shell, it may still be waiting for the server.")
 		}
 	}
 	return Passed("Worker", "None of your connections is overdue for its first check.")

@@ -130,6 +130,9 @@ func TestDoctorFindsWhatIsMissing(t *testing.T) {
 	d.Owner.Create(apptest.Personal, apptest.JSON{"name": "a", "url": fakemcp.Start(t, fakemcp.Options{}).URL})
 	d.Exec(`UPDATE connections SET updated_at = now() - interval '1 hour'`)
 	assert.Regexp(t, `FAIL +Worker +a was saved 1h ago`, remote.fails("doctor"))
+	d.Exec(`UPDATE connections SET updated_at = now() - interval '2 minutes'`)
+	assert.Regexp(t, `FAIL +Worker +a was saved`, remote.fails("doctor"))
+	assert.Regexp(t, `ok +Worker`, remote.with("PATCHBAY_PROBE_TIMEOUT=5m").ok("doctor"), "a probe may still be running")
 	assert.Regexp(t, `FAIL +Worker +No worker is running.\n +Start patchbay-worker`, sh.fails("doctor"))
 
 	d.AddProcess(app.Roles{Worker: true})

@@ -57,7 +57,7 @@ func (p waitFlag) check(ctx context.Context, inv *invocation, api *client, conne
 	result, err := how(ctx, api, connection)
 	if err != nil && ctx.Err() != nil {
 		return result, advise(fail("The check of %s has not finished after %s.", connection.Name, p.Wait),
-			"An accepted check still completes later. `%s doctor` shows whether a worker is running.", inv.Program)
+			"An accepted check still completes later, and --wait sets how long to wait for it. `%s doctor` shows whether a worker is running.", inv.Program)
 	}
 	return result, err
 }
@@ -104,8 +104,10 @@ func (inv *invocation) explainFailedCheck(connection connections.Connection, res
 		return advise(err, "Give it a token that the server accepts, on standard input:\n  %s --token-stdin", inv.reconnectCommand(connection))
 	case domain.FailureNotMCP:
 		return advise(err, "Check the URL, which usually ends in /mcp or /sse. To change it, run `%s remove %s` and connect again.", inv.Program, connection.Name)
-	case domain.FailureUnreachable, domain.FailureTimeout:
+	case domain.FailureUnreachable:
 		return advise(err, "Check that the server is running and that Patchbay's machine reaches it, then run %s.", again)
+	case domain.FailureTimeout:
+		return advise(err, "Check that the server is running and that Patchbay's machine reaches it, then run %s. A slow server needs a longer PATCHBAY_PROBE_TIMEOUT.", again)
 	case domain.FailureBlockedAddress:
 		return advise(err, "Once Patchbay has been restarted with a PATCHBAY_EGRESS_ALLOW that covers the server, run %s.", again)
 	case domain.FailureTLS:
