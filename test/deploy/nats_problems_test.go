@@ -40,10 +40,7 @@ func apiOn(t *testing.T, natsAddress string) *apptest.Deployment {
 
 func TestNATSThatDemandsASizeForStreamsWorks(t *testing.T) {
 	t.Parallel()
-	requireWorks(t, map[string]string{"NATS_URL": startNATS(t, `
-		jetstream: true
-		accounts { sized { users: [{user: patchbay}], jetstream: {max_file: 1G, max_bytes_required: true} } }
-		no_auth_user: patchbay`)})
+	requireWorks(t, map[string]string{"NATS_URL": startNATS(t, "jetstream: true"+sizedAccount("max_file: 1G"))})
 }
 
 func TestNATSWithoutRoomIsNamed(t *testing.T) {
@@ -65,15 +62,7 @@ func TestNATSWithoutRoomIsNamed(t *testing.T) {
 
 func TestAClusterOfTwoNATSNodesIsNamed(t *testing.T) {
 	t.Parallel()
-	routes, address := []string{programs.ReserveAddress(t), programs.ReserveAddress(t)}, ""
-	for i, own := range routes {
-		address = startNATS(t, fmt.Sprintf("server_name: n%d\njetstream: true\ncluster { name: two, listen: %q, routes: [%q] }", i, own, "nats://"+routes[1-i]))
-	}
-	client := must(nats.Connect(address))
-	defer client.Close()
-	testkit.Eventually(t, func() bool { _, err := must(client.JetStream()).AccountInfo(); return err == nil }, "a leader")
-
-	requireNamed(t, apiOn(t, address), "a cluster needs 3 nodes")
+	requireNamed(t, apiOn(t, startNATSCluster(t, 2, "jetstream: true")), "a cluster needs 3 nodes")
 }
 
 func TestAnOldNATSIsNamed(t *testing.T) {

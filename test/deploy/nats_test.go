@@ -5,10 +5,12 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"encoding/pem"
+	"fmt"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -23,6 +25,7 @@ import (
 	"patchbay/internal/infra/config"
 	"patchbay/internal/testkit"
 	"patchbay/internal/testkit/fakemcp"
+	"patchbay/internal/testkit/programs"
 )
 
 func must[T any](value T, err error) T {
@@ -64,6 +67,11 @@ func certificates(t *testing.T) string {
 // startNATS runs a configuration on loopback, and returns its address.
 func startNATS(t *testing.T, configuration string) string {
 	t.Helper()
+	return startNATSNode(t, configuration).Addr().String()
+}
+
+func startNATSNode(t *testing.T, configuration string) *server.Server {
+	t.Helper()
 	options, err := server.ProcessConfigFile(write(t, t.TempDir(), "nats.conf", []byte(configuration)))
 	require.NoError(t, err)
 	options.Host, options.Port, options.StoreDir, options.NoSigs = "127.0.0.1", server.RANDOM_PORT, t.TempDir(), true
@@ -74,7 +82,24 @@ func startNATS(t *testing.T, configuration string) string {
 		broker.WaitForShutdown()
 	})
 	require.True(t, broker.ReadyForConnections(time.Minute))
-	return broker.Addr().String()
+	return broker
+}
+
+// startNATSCluster runs nodes with one configuration, and returns an address once they have a leader that knows them all.
+func startNATSCluster(t *testing.T, nodes int, configuration string) string {
+	t.Helper()
+	routes, brokers := make([]string, nodes), make([]*server.Server, nodes)
+	for i := range routes {
+		routes[i] = programs.ReserveAddress(t)
+	}
+	for i, own := range routes {
+		brokers[i] = startNATSNode(t, fmt.Sprintf("server_name: n%d\ncluster { name: test, listen: %q, routes: [%s] }\n%s",
+			i, own, `"nats://`+strings.Join(routes, `", "nats://`)+`"`, configuration))
+	}
+	testkit.Eventually(t, func() bool {
+		return slices.ContainsFunc(brokers, func(broker *server.Server) bool { return len(broker.JetStreamClusterPeers()) == nodes })
+	}, "a leader")
+	return brokers[0].Addr().String()
 }
 
 // requireWorks sends a command and its events through NATS.
@@ -120,20 +145,27 @@ func TestTheShippedNATSConfigurationWithTLS(t *testing.T) {
 	requireRefused(t, anonymous, "tls|certificate|closed|reset|pipe")
 }
 
-func TestACredentialsFile(t *testing.T) {
-	t.Parallel()
+// signedAccount returns the configuration of a NATS with one signed account, and the credentials file of its user.
+func signedAccount(t *testing.T, limit func(*jwt.OperatorLimits)) (configuration, credentialsFile string) {
+	t.Helper()
 	operator, system, account, user := must(nkeys.CreateOperator()), must(nkeys.CreateAccount()), must(nkeys.CreateAccount()), must(nkeys.CreateUser())
 	claims := jwt.NewAccountClaims(must(account.PublicKey()))
-	claims.Limits.DiskStorage = jwt.NoLimit
+	limit(&claims.Limits)
 	systemID := must(system.PublicKey())
-	address := startNATS(t, strings.Join([]string{
+	credentials := must(jwt.FormatUserConfig(must(jwt.NewUserClaims(must(user.PublicKey())).Encode(account)), must(user.Seed())))
+	return strings.Join([]string{
 		"jetstream: true", "resolver: MEMORY", "system_account: " + systemID,
 		"operator: " + must(jwt.NewOperatorClaims(must(operator.PublicKey())).Encode(operator)),
 		"resolver_preload {", systemID + ": " + must(jwt.NewAccountClaims(systemID).Encode(operator)), claims.Subject + ": " + must(claims.Encode(operator)), "}",
-	}, "\n"))
-	credentials := must(jwt.FormatUserConfig(must(jwt.NewUserClaims(must(user.PublicKey())).Encode(account)), must(user.Seed())))
+	}, "\n"), write(t, t.TempDir(), "patchbay.creds", credentials)
+}
 
-	requireWorks(t, map[string]string{"NATS_URL": address, "NATS_CREDS_FILE": write(t, t.TempDir(), "patchbay.creds", credentials)})
+func TestACredentialsFile(t *testing.T) {
+	t.Parallel()
+	configuration, credentials := signedAccount(t, func(limits *jwt.OperatorLimits) { limits.DiskStorage = jwt.NoLimit })
+	address := startNATS(t, configuration)
+
+	requireWorks(t, map[string]string{"NATS_URL": address, "NATS_CREDS_FILE": credentials})
 	requireRefused(t, map[string]string{"NATS_URL": address}, "authorization violation")
 }
 
