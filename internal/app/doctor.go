@@ -143,7 +143,8 @@ func examineNATS(ctx context.Context, settings config.Settings) cli.Finding {
 		return cli.Failed("NATS", "The server is unreachable or refused the connection.", remedy)
 	}
 	if err := bus.Check(ctx, true); err != nil {
-		return cli.Failed("NATS", err.Error()+".", "Run nats-server 2.10 or newer with --jetstream and free disk space, on one node or on three or more.")
+		return cli.Failed("NATS", err.Error()+".", "Run nats-server 2.10 or newer with --jetstream and free disk space, on one node or on three or more. "+
+			"Its limits, and those of the account, must leave room for 2 streams and 3 consumers.")
 	}
 	return cli.Passed("NATS", "The server answers, with JetStream.")
 }

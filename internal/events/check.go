@@ -2,9 +2,11 @@ package events
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/mod/semver"
 )
 
@@ -15,8 +17,8 @@ const (
 )
 
 // Check says why a NATS that answers can't carry Patchbay's messages. It creates the streams if they are missing.
-// With write, it also stores a message, which consumers ignore.
-func (b *Bus) Check(ctx context.Context, write bool) error {
+// A thorough check also stores a message, which consumers ignore, and creates the consumers that are missing.
+func (b *Bus) Check(ctx context.Context, thorough bool) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTime)
 	defer cancel()
 	if version := b.conn.ConnectedServerVersion(); version != "" && semver.Compare(semver.MajorMinor("v"+version), oldestNATS) < 0 {
@@ -30,16 +32,26 @@ func (b *Bus) Check(ctx context.Context, write bool) error {
 			return fmt.Errorf("NATS can't hold the stream %s: %w", s.name, err)
 		}
 	}
-	if !write {
+	if !thorough {
 		return nil
 	}
 	if _, err := b.jetStream.Publish(ctx, commandSubjects+"check", []byte("{}")); err != nil {
 		return fmt.Errorf("NATS stores no messages; its disk or its storage limit may be full: %w", err)
 	}
+	for _, consumer := range []Consumer{ConsumerJobs, ConsumerStatus, ConsumerPortal} {
+		name, config := consumer.stream().name, consumer.config()
+		_, err := b.jetStream.Consumer(ctx, name, config.Durable)
+		if errors.Is(err, jetstream.ErrConsumerNotFound) {
+			_, err = b.jetStream.CreateOrUpdateConsumer(ctx, name, config)
+		}
+		if err != nil {
+			return fmt.Errorf("NATS can't hold the consumer %s of %s: %w", config.Durable, name, err)
+		}
+	}
 	return nil
 }
 
-// CheckBus checks NATS for Problem. It tries a write only while messages are overdue.
+// CheckBus checks NATS for Problem. It is thorough only while messages are overdue.
 func (p *Pipeline) CheckBus(ctx context.Context) (err error) {
 	if p.bus.Connected() {
 		var overdue bool

@@ -1,8 +1,10 @@
 package events
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"time"
 
@@ -45,8 +47,20 @@ func (c Consumer) subjects() (subjects []string) {
 	return subjects
 }
 
+func (c Consumer) stream() stream {
+	if c == ConsumerJobs {
+		return commandStream
+	}
+	return eventStream
+}
+
+func (c Consumer) config() jetstream.ConsumerConfig {
+	return jetstream.ConsumerConfig{Durable: "patchbay-" + string(c), AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait, FilterSubjects: c.subjects()}
+}
+
 const (
 	consumerBatch   = 64
+	pullBatch       = 4 * consumerBatch
 	ackWait         = 10 * time.Second
 	retryDelay      = time.Second
 	watchInterval   = 2 * time.Second
@@ -59,12 +73,12 @@ type handler func(ctx context.Context, tx *Tx, bodies [][]byte) error
 
 // ConsumeCommands hands every command to handle exactly once, until ctx ends.
 func (p *Pipeline) ConsumeCommands(ctx context.Context, handle func(context.Context, *Tx, []Envelope) error) {
-	p.consume(ctx, commandStream, ConsumerJobs, decoding(handle))
+	p.consume(ctx, ConsumerJobs, decoding(handle))
 }
 
 // ConsumeEvents hands every event meant for the consumer to handle exactly once, until ctx ends.
 func (p *Pipeline) ConsumeEvents(ctx context.Context, consumer Consumer, handle func(context.Context, *Tx, []Event) error) {
-	p.consume(ctx, eventStream, consumer, decoding(handle))
+	p.consume(ctx, consumer, decoding(handle))
 }
 
 func decoding[T any](handle func(context.Context, *Tx, []T) error) handler {
@@ -79,11 +93,11 @@ func decoding[T any](handle func(context.Context, *Tx, []T) error) handler {
 	}
 }
 
-func (p *Pipeline) consume(ctx context.Context, s stream, consumer Consumer, handle handler) {
+func (p *Pipeline) consume(ctx context.Context, consumer Consumer, handle handler) {
 	for ctx.Err() == nil {
 		pause := resubscribeWait
 		if p.bus.Connected() {
-			if err := p.subscribe(ctx, s, consumer, handle); err != nil && ctx.Err() == nil {
+			if err := p.subscribe(ctx, consumer, handle); err != nil && ctx.Err() == nil {
 				p.logger.WarnContext(ctx, "consumer is starting over", "consumer", consumer, "error", err)
 				pause = retryDelay
 			}
@@ -96,17 +110,23 @@ func (p *Pipeline) consume(ctx context.Context, s stream, consumer Consumer, han
 }
 
 // subscribe consumes until the durable consumer is lost, as it is when NATS loses its data.
-func (p *Pipeline) subscribe(ctx context.Context, s stream, consumer Consumer, handle handler) error {
-	source, err := p.bus.ensure(ctx, s)
+func (p *Pipeline) subscribe(ctx context.Context, consumer Consumer, handle handler) error {
+	source, err := p.bus.ensure(ctx, consumer.stream())
 	if err != nil {
 		return err
 	}
-	durable, err := source.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
-		Durable: "patchbay-" + string(consumer), AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait, FilterSubjects: consumer.subjects(),
+	durable, err := source.CreateOrUpdateConsumer(ctx, consumer.config())
+	if err != nil {
+		return err
+	}
+	// A server with a limit refuses a larger pull outright.
+	wanted := min(pullBatch, cmp.Or(durable.CachedInfo().Config.MaxRequestBatch, pullBatch))
+	logRefusals := jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) {
+		// The client pulls again by itself after a missed heartbeat.
+		if !errors.Is(err, jetstream.ErrNoHeartbeat) && ctx.Err() == nil {
+			p.logger.WarnContext(ctx, "consumer could not pull messages", "consumer", consumer, "error", err)
+		}
 	})
-	if err != nil {
-		return err
-	}
 	subscribed, unsubscribe := context.WithCancel(ctx)
 	defer unsubscribe()
 	arrived := make(chan jetstream.Msg, consumerBatch)
@@ -115,7 +135,7 @@ func (p *Pipeline) subscribe(ctx context.Context, s stream, consumer Consumer, h
 		case arrived <- m:
 		case <-subscribed.Done():
 		}
-	}, jetstream.PullMaxMessages(4*consumerBatch), jetstream.PullExpiry(ackWait), jetstream.PullHeartbeat(watchInterval))
+	}, jetstream.PullMaxMessages(wanted), jetstream.PullExpiry(ackWait), jetstream.PullHeartbeat(watchInterval), logRefusals)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -53,6 +54,9 @@ func (b *Bus) create(ctx context.Context, s stream) (jetstream.Stream, error) {
 	for {
 		created, err := b.jetStream.CreateStream(ctx, config)
 		refusal, refused := errors.AsType[*jetstream.APIError](err)
+		if err == nil && config.MaxBytes > 0 && config.MaxBytes < largestStream {
+			b.logger.WarnContext(ctx, "the limits of NATS allow only a small stream", "stream", s.name, "max_bytes", config.MaxBytes)
+		}
 		if !refused {
 			return created, err
 		}
@@ -67,7 +71,7 @@ func (b *Bus) create(ctx context.Context, s stream) (jetstream.Stream, error) {
 				return nil, err
 			}
 			config.MaxBytes = streamSize(account, config.Replicas)
-		case code == codeNoRoom && config.MaxBytes > smallestStream:
+		case lacksRoom(refusal) && config.MaxBytes > smallestStream:
 			config.MaxBytes = max(config.MaxBytes/2, smallestStream)
 		case code == codeNoPeers:
 			return nil, fmt.Errorf("a cluster needs %d nodes with room for it: %w", clusterReplicas, err)
@@ -77,7 +81,12 @@ func (b *Bus) create(ctx context.Context, s stream) (jetstream.Stream, error) {
 	}
 }
 
-// streamSize takes at most half of the account's free room, so that the other stream fits too.
+// lacksRoom reads the description too, since a cluster has one code for every reason that a node can't take a stream.
+func lacksRoom(refusal *jetstream.APIError) bool {
+	return refusal.ErrorCode == codeNoRoom || refusal.ErrorCode == codeNoPeers && strings.Contains(refusal.Description, "insufficient storage")
+}
+
+// streamSize takes half of the account's free room at most, so that the other stream fits too.
 func streamSize(account *jetstream.AccountInfo, replicas int) int64 {
 	room, copies := account.Tier, int64(replicas)
 	if tier, tiered := account.Tiers[fmt.Sprintf("R%d", replicas)]; tiered {
@@ -85,8 +94,13 @@ func streamSize(account *jetstream.AccountInfo, replicas int) int64 {
 		room, copies = tier, 1
 	}
 	size := int64(largestStream)
-	if room.Limits.MaxStore > 0 {
-		size = min(size, (room.Limits.MaxStore-int64(room.ReservedStore))/2/copies) //nolint:gosec // NATS keeps sizes as int64.
+	if limit := room.Limits.MaxStore; limit > 0 {
+		// NATS charges for each replica but reports one. Other streams are taken to have as many as this one, if that can be.
+		reserved := int64(room.ReservedStore) //nolint:gosec // NATS keeps sizes as int64.
+		if reserved*copies < limit {
+			reserved *= copies
+		}
+		size = min(size, (limit-reserved)/2/copies)
 	}
 	size = max(size, smallestStream)
 	if room.Limits.StoreMaxStreamBytes > 0 {

@@ -80,13 +80,46 @@ func TestBothStreamsFitIntoTheLimitsOfOneNode(t *testing.T) {
 
 func TestBothStreamsFitIntoAnAccountOnACluster(t *testing.T) {
 	t.Parallel()
-	address := startNATSCluster(t, 3, "jetstream { max_file_store: 2GB }"+sizedAccount("max_file: 768MB"))
+	for name, c := range map[string]struct {
+		account string
+		other   jetstream.StreamConfig
+		sizes   [2]int64
+	}{
+		"an account that one stream could fill": {account: "max_file: 768MB", sizes: [2]int64{128, 64}},
+		"another stream with three replicas":    {account: "max_file: 1000MB", other: jetstream.StreamConfig{MaxBytes: 200 * mebibyte, Replicas: 3}, sizes: [2]int64{66, 33}},
+		"another stream with one replica":       {account: "max_file: 1000MB", other: jetstream.StreamConfig{MaxBytes: 400 * mebibyte}, sizes: [2]int64{100, 83}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			address := startNATSCluster(t, 3, "jetstream { max_file_store: 2GB }"+sizedAccount(c.account))
+			client, bus := jetStreamOn(t, address), busOn(t, address, "")
+			// A request may time out while a new stream elects its leader.
+			if c.other.Name = "OTHER"; c.other.MaxBytes > 0 {
+				testkit.Eventually(t, func() bool { _, err := client.CreateStream(t.Context(), c.other); return err == nil }, "the other stream")
+			}
+
+			testkit.Eventually(t, func() bool { return bus.Check(t.Context(), true) == nil }, "a good check")
+
+			requireStreams(t, client, 3, c.sizes)
+		})
+	}
+}
+
+func TestBothStreamsFitOnSmallNodesOfACluster(t *testing.T) {
+	t.Parallel()
+	address := startNATSCluster(t, 3, "jetstream { max_file_store: 200MB }"+sizedAccount("max_file: -1"))
 	bus := busOn(t, address, "")
 
-	// A check may time out while a new stream elects its leader.
 	testkit.Eventually(t, func() bool { return bus.Check(t.Context(), true) == nil }, "a good check")
 
-	requireStreams(t, jetStreamOn(t, address), 3, [2]int64{128, 106})
+	// The second stream's size depends on how soon the nodes report the first.
+	first := must(jetStreamOn(t, address).Stream(t.Context(), "PATCHBAY_COMMANDS"))
+	assert.EqualValues(t, 128*mebibyte, first.CachedInfo().Config.MaxBytes)
+}
+
+func TestALimitOnPullsIsKept(t *testing.T) {
+	t.Parallel()
+	requireWorks(t, map[string]string{"NATS_URL": startNATS(t, "jetstream { limits { max_request_batch: 2 } }")})
 }
 
 func TestAnAccountWithATierForOneReplicaWorks(t *testing.T) {

@@ -60,6 +60,16 @@ func TestNATSWithoutRoomIsNamed(t *testing.T) {
 	requireNamed(t, d, "stores no messages")
 }
 
+func TestAnAccountWithTooFewConsumersIsNamed(t *testing.T) {
+	t.Parallel()
+	d := apiOn(t, startNATS(t, "jetstream: true"+sizedAccount("max_file: 64MB, max_consumers: 1")))
+	// Both consumers of events must record this, so a message is overdue whichever is refused.
+	connection := d.Owner.Create(apptest.Personal, JSON{"name": "docs", "url": "http://127.0.0.1:1/mcp"})
+	d.Owner.Delete(connection).Want(http.StatusNoContent)
+
+	requireNamed(t, d, "maximum consumers limit reached")
+}
+
 func TestAClusterOfTwoNATSNodesIsNamed(t *testing.T) {
 	t.Parallel()
 	requireNamed(t, apiOn(t, startNATSCluster(t, 2, "jetstream: true")), "a cluster needs 3 nodes")
