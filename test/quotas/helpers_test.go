@@ -71,9 +71,9 @@ func (w *world) withinOne(period string, scenario func()) time.Time {
 	}
 }
 
-// endPeriods makes every count one of a period that is over.
+// endPeriods makes every count one of a period that has just ended. The worker could prune an older one at any moment.
 func (w *world) endPeriods() {
-	w.Exec(`UPDATE quota_counts SET ends_at = ends_at - 7 * period`)
+	w.Exec(`UPDATE quota_counts SET ends_at = least(ends_at, now())`)
 }
 
 func (w *world) counted(guard string) int {
