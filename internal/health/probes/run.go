@@ -91,11 +91,9 @@ func (s *Service) load(ctx context.Context, id domain.AccountID) (connections.Ac
 func (s *Service) examine(ctx context.Context, account connections.Account, memory *shares.Hold, limits slotLimits) (finding, error) {
 	found := finding{account: account}
 	err := s.Grants.UseInWorker(ctx, account, func(endpoint mcpclient.Endpoint) (err error) {
-		limited, cancel := context.WithTimeout(ctx, s.Timeout)
-		defer cancel()
 		endpoint.Memory = memory
 		began := time.Now()
-		found.report, err = s.Client.Probe(limited, endpoint)
+		found.report, err = s.contact(ctx, endpoint)
 		found.latency = time.Since(began)
 		return err
 	})
