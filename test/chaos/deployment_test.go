@@ -61,16 +61,26 @@ func deploy(tb testing.TB, extra programs.Settings) *deployment {
 	for _, process := range d.processes() {
 		maps.Copy(process.settings, shared)
 	}
-	d.start(d.processes()...)
-	d.owner = apptest.NewClient(tb, d.apis[0].url, shared["BOOTSTRAP_KEY"])
-
 	var err error
 	d.pool, err = pgxpool.New(tb.Context(), d.postgres.URL)
 	require.NoError(tb, err)
 	tb.Cleanup(d.pool.Close)
+	d.sizePostgres()
+
+	d.start(d.processes()...)
+	d.owner = apptest.NewClient(tb, d.apis[0].url, shared["BOOTSTRAP_KEY"])
 	d.prepareFullDisk()
 	d.awaitReplicated()
 	return d
+}
+
+// sizePostgres allows twice the processes' connections, since the abandoned ones outlive a partition for a while.
+// At the default of 100 they could shut out the run's own checks.
+func (d *deployment) sizePostgres() {
+	d.exec(`ALTER SYSTEM SET max_connections = 200`)
+	d.postgres.Stop()
+	d.postgres.Start()
+	d.pool.Reset()
 }
 
 func (d *deployment) newReplica(program programs.Program, name string) *replica {
