@@ -6,11 +6,11 @@ import (
 	"bytes"
 	"io"
 	"log"
+	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	"patchbay/internal/app/apptest"
@@ -34,19 +34,39 @@ func startDeployment(t *testing.T) *deployment {
 	return &deployment{Cluster: cluster, live: []*programs.Replica{cluster.APIs[0], cluster.APIs[1]}}
 }
 
-// connect gives a new person a connection to a server, and a balancer that sends their requests to the replicas in turn.
+// connect gives a new person a connection to a server, and a balancer of their own.
 func (d *deployment) connect(t *testing.T, server string) target {
 	t.Helper()
 	person := d.Owner.Invite("member")
 	person.AwaitStatus(person.Create(apptest.Personal, apptest.JSON{"name": connectionName, "url": server}), "ok")
-	var requests atomic.Int64
-	balancer := serve(t, func(r *httputil.ProxyRequest, _ []byte) {
-		d.mutex.Lock()
-		defer d.mutex.Unlock()
-		replica, _ := url.Parse(d.live[int(requests.Add(1))%len(d.live)].URL)
-		r.SetURL(replica)
-	})
-	return target{URL: balancer + "/mcp", Key: person.Key}
+	address := serve(t, &balancer{deployment: d}, func(*httputil.ProxyRequest, []byte) {})
+	return target{URL: address + "/mcp", Key: person.Key}
+}
+
+// balancer sends requests to the replicas in turn.
+type balancer struct {
+	*deployment
+	requests int
+}
+
+// RoundTrip repeats a GET that a dying replica left unanswered, as nginx does. A client reopens its stream at a moment of
+// its own choosing, and the Go SDK gives its session up if that gets a 502.
+func (b *balancer) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := http.DefaultTransport.RoundTrip(b.toNext(r))
+	if err != nil && r.Method == http.MethodGet {
+		return http.DefaultTransport.RoundTrip(b.toNext(r))
+	}
+	return response, err
+}
+
+func (b *balancer) toNext(r *http.Request) *http.Request {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.requests++
+	replica, _ := url.Parse(b.live[b.requests%len(b.live)].URL)
+	routed := &httputil.ProxyRequest{In: r, Out: r.Clone(r.Context())}
+	routed.SetURL(replica)
+	return routed.Out
 }
 
 // replaceOlder kills the older replica with SIGKILL, and starts another. After two of these no process has seen a session begin.
@@ -63,9 +83,9 @@ func (d *deployment) replaceOlder() {
 }
 
 // serve runs a proxy until the test ends, without waiting for its streams then.
-func serve(t *testing.T, route func(r *httputil.ProxyRequest, body []byte)) (address string) {
+func serve(t *testing.T, next http.RoundTripper, route func(r *httputil.ProxyRequest, body []byte)) (address string) {
 	t.Helper()
-	server := httptest.NewServer(&httputil.ReverseProxy{FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(r *httputil.ProxyRequest) {
+	server := httptest.NewServer(&httputil.ReverseProxy{Transport: next, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(r *httputil.ProxyRequest) {
 		// net/http closes a request's body when the response begins. A proxy that is still reading it then breaks the response off.
 		body, _ := io.ReadAll(r.In.Body) // The next hop refuses a broken one.
 		if len(body) > 0 {

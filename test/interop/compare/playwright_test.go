@@ -53,7 +53,7 @@ func startPlaywright(t *testing.T) server {
 	address, err := url.Parse(origin)
 	require.NoError(t, err)
 	p := &pings{held: map[string]bool{}}
-	watched := serve(t, func(r *httputil.ProxyRequest, body []byte) {
+	watched := serve(t, http.DefaultTransport, func(r *httputil.ProxyRequest, body []byte) {
 		r.SetURL(address)
 		p.watch(r.Out, body)
 	})
