@@ -67,7 +67,9 @@ func isHidden(r rune) bool {
 	return unicode.In(r, unicode.Cc, unicode.Cf) && r != '\n' && r != '\r' && r != '\t'
 }
 
-var environment = sync.OnceValues(func() (*cel.Env, error) {
+var environment = sync.OnceValues(newEnvironment)
+
+func newEnvironment() (*cel.Env, error) {
 	options := []cel.EnvOption{
 		cel.CrossTypeNumericComparisons(true), cel.EnableErrorOnBadPresenceTest(true), cel.EnableIdentifierEscapeSyntax(),
 		cel.ParserRecursionLimit(maxNesting), textFunction("lowerAscii", lowerASCII), textFunction("trim", strings.TrimSpace),
@@ -77,8 +79,15 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	for name, variable := range variables {
 		options = append(options, cel.Variable(name, variable.kind))
 	}
-	return cel.NewEnv(options...)
-})
+	env, err := cel.NewEnv(options...)
+	if err != nil {
+		return nil, err
+	}
+	// CEL builds its list of suggestions at the first unknown name, while other checks read it without a lock.
+	// So that happens here, before the environment is shared.
+	env.Compile("unknown")
+	return env, nil
+}
 
 func (t Text) compile() (cel.Program, error) {
 	env, err := environment()
