@@ -86,7 +86,7 @@ func Mount(mux *http.ServeMux, services Services) {
 		"who is in several. X-Act-As names an external person, for a service key created with act_as."
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{securityScheme: {Type: "http", Scheme: "bearer"}}
 	// Huma's documentation page loads scripts from another host, and its hook adds $schema to every body.
-	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	config.DocsPath, config.OpenAPIPath, config.SchemasPath, config.CreateHooks = "", "", "", nil
 	config.Formats = strictFormats()
 
 	// Remote servers' problems are a different thing from problem documents.
@@ -119,9 +119,8 @@ func Mount(mux *http.ServeMux, services Services) {
 	s.subscriptionRoutes()
 	s.configFileRoutes()
 	s.keyringRoutes()
+	s.descriptionRoutes(mux)
 
-	mux.HandleFunc("GET /docs", s.serveDocs)
-	mux.HandleFunc("GET /config-file.schema.json", s.serveConfigFileSchema)
 	mux.HandleFunc(Prefix+"/", func(w http.ResponseWriter, r *http.Request) { noRoute(mux, w, r) })
 }
 
